@@ -1,0 +1,45 @@
+// attempt(awaitable): the awaitable's result<T>, in place of any exception but `cancelled`.
+//
+//   if (auto got = co_await weft::attempt(peer.read(buffer))) use(got.value());
+//   else log(got.error());
+//
+// For a primitive operation, also under timeout(), nothing is thrown on the way.
+#pragma once
+
+#include <utility>
+
+#include <weft/core/awaitable.h>
+
+namespace weft {
+
+template <awaitable A>
+class [[nodiscard]] attempt_operation {
+ public:
+  explicit attempt_operation(A&& inner) : inner_(std::forward<A>(inner)) {}
+
+  bool start(strand& self) {
+    try {
+      return inner_.start(self);
+    } catch (...) {
+      refused_ = failure::current();
+      return true;
+    }
+  }
+
+  result<result<awaited_t<A>>> finish() {
+    result<awaited_t<A>> outcome = refused_ ? std::move(refused_) : inner_.finish();
+    if (!outcome && outcome.failure().is_cancellation()) return failure::cancellation();
+    return result<result<awaited_t<A>>>(std::in_place, std::move(outcome));
+  }
+
+ private:
+  detail::held_operation<A> inner_;
+  failure refused_;
+};
+
+template <awaitable A>
+attempt_operation<A> attempt(A&& inner) {
+  return attempt_operation<A>(std::forward<A>(inner));
+}
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+#include <weft/core/internal/promise.h>
+
+#include <memory>
+#include <vector>
+
+namespace weft::detail {
+namespace {
+
+// Kept with the G and not the thread: a destructor may wait, in a fiber, and change threads.
+struct demolition final : local {
+  static constexpr char key = 0;
+  static constexpr int deepest = 64;
+  demolition() : local(&key) {}
+
+  int depth = 0;
+  std::vector<std::coroutine_handle<>> postponed;
+};
+
+demolition& current_demolition() {
+  locals& mine = current_locals();
+  local* found = mine.find(&demolition::key);
+  return static_cast<demolition&>(found != nullptr ? *found
+                                                   : mine.add(std::make_unique<demolition>()));
+}
+
+}  // namespace
+
+void destroy_frame(std::coroutine_handle<> frame) noexcept {
+  WEFT_THIS_THREAD();
+  demolition& work = current_demolition();
+  if (work.depth == demolition::deepest) {
+    work.postponed.push_back(frame);
+    return;
+  }
+  ++work.depth;
+  frame.destroy();
+  while (!work.postponed.empty()) {
+    const std::coroutine_handle<> next = work.postponed.back();
+    work.postponed.pop_back();
+    next.destroy();
+  }
+  --work.depth;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,56 @@
+// What the promises of tasks and async generators share: their place in a strand's chain of
+// frames, and how they await.
+#pragma once
+
+#include <coroutine>
+#include <utility>
+
+#include <weft/core/awaitable.h>
+#include <weft/core/internal/block_cache.h>
+
+namespace weft::detail {
+
+// `Op` is a reference, unless the operation had to be made here.
+template <operation Op>
+struct operation_awaiter {
+  bool await_ready() { return op.start(self); }
+  void await_suspend(std::coroutine_handle<> /*already the strand's frame*/) const noexcept {}
+  decltype(auto) await_resume() { return op.finish().value(); }
+
+  Op op;
+  strand& self;
+};
+
+class strand_promise : public cached {
+ public:
+  // Makes `mine`, this promise's coroutine, the next to run on `self`.
+  void enter(strand& self, std::coroutine_handle<> mine) noexcept {
+    strand_ = &self;
+    caller_ = std::exchange(self.frame, mine);
+  }
+
+  [[nodiscard]] bool entered() const noexcept { return strand_ != nullptr; }
+
+  // Gives the strand back to whoever entered. The coroutine must suspend next.
+  void leave() noexcept { strand_->frame = caller_; }
+
+  template <operation Op>
+  operation_awaiter<Op&> await_transform(Op&& op) noexcept {
+    return {op, *strand_};
+  }
+
+  template <foreign_awaitable A>
+  operation_awaiter<foreign_operation<A&&>> await_transform(A&& awaitable) noexcept {
+    return {foreign_operation<A&&>(std::forward<A>(awaitable)), *strand_};
+  }
+
+ private:
+  strand* strand_ = nullptr;
+  std::coroutine_handle<> caller_;
+};
+
+// Destroys a suspended frame. Frames own frames through their arguments and locals; however long
+// such a chain is, the stack stays bounded.
+WEFT_PER_THREAD void destroy_frame(std::coroutine_handle<> frame) noexcept;
+
+}  // namespace weft::detail

@@ -1,0 +1,12 @@
+#include <weft/core/strand.h>
+
+namespace weft::detail {
+
+constinit thread_local strand* running_strand = nullptr;
+
+strand* current_strand() noexcept {
+  WEFT_THIS_THREAD();
+  return running_strand;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,67 @@
+// A strand is one line of execution: the part of a G that tasks and operations see. Only those who
+// write an operation of their own meet it, and they only pass it on (see <weft/sched/waiter.h>).
+//
+// Coroutines never resume one another. An await names the next frame in `frame` and returns to the
+// loop in advance(), so the stack stays flat whether or not the compiler makes tail calls.
+#pragma once
+
+#include <coroutine>
+#include <cstdint>
+
+#include <weft/core/internal/locals.h>
+#include <weft/core/internal/platform.h>
+
+namespace weft {
+
+class strand {
+ public:
+  // Why a strand gave control back to whoever runs it.
+  enum class pause : std::uint8_t {
+    none,   // it did not: go on
+    park,   // until wake()
+    arm,    // the same, but its waiter needs a P first
+    yield,  // behind the others that are ready
+    fork,   // until the children that it just made have ended
+    end,
+  };
+
+  strand(const strand&) = delete;
+  strand& operator=(const strand&) = delete;
+
+  // Runs until the strand pauses.
+  void advance() noexcept {
+    paused = pause::none;
+    do {
+      if (frame)
+        frame.resume();
+      else
+        step();
+    } while (paused == pause::none);
+  }
+
+  // Ends a park, from any thread, even one that is announced and has not yet begun. Each park takes
+  // exactly one wake.
+  virtual void wake() noexcept = 0;
+
+  // The innermost coroutine: the one that is running, or is to be resumed.
+  std::coroutine_handle<> frame;
+  detail::locals locals;
+  pause paused = pause::none;
+
+ protected:
+  strand() = default;
+  ~strand() = default;
+
+ private:
+  // Runs what lies under the outermost coroutine: the start and end of a G, or a fiber's stack.
+  virtual void step() noexcept = 0;
+};
+
+namespace detail {
+
+// Null on a plain thread. Code that may change threads reads it through current_strand().
+extern constinit thread_local strand* running_strand;
+WEFT_PER_THREAD strand* current_strand() noexcept;
+
+}  // namespace detail
+}  // namespace weft

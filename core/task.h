@@ -1,0 +1,101 @@
+// task<T>: a coroutine that runs when it is awaited, as part of the G that awaits it.
+//
+//   weft::task<int> answer() { co_await weft::sleep(1ms); co_return 42; }
+//
+// T may be void, move-only or an lvalue reference. An exception that leaves the body is thrown at
+// the await. A task is awaited once: a second await, or one of a moved-from task, throws
+// std::logic_error. One that is dropped unawaited never runs.
+//
+// Lifetimes: a coroutine copies its arguments, but not what references among them refer to, nor a
+// lambda's captures. Hand the lambda itself to go() or with_scope(), which keep it alive.
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/internal/promise.h>
+
+namespace weft {
+
+template <returnable T = void>
+class task;
+
+namespace detail {
+
+template <returnable T>
+struct returning {
+  template <std::convertible_to<T> Value = T>
+  void return_value(Value&& value) {
+    if constexpr (std::is_reference_v<T>)
+      outcome.set_value(static_cast<T>(value));
+    else
+      outcome.set_value(std::forward<Value>(value));
+  }
+  result<T> outcome{failure()};
+};
+
+template <>
+struct returning<void> {
+  void return_void() noexcept { outcome.set_value(); }
+  result<> outcome{failure()};
+};
+
+template <returnable T>
+struct task_promise : strand_promise, returning<T> {
+  task<T> get_return_object() noexcept {
+    return task<T>(std::coroutine_handle<task_promise>::from_promise(*this));
+  }
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  std::suspend_always final_suspend() noexcept {
+    leave();
+    return {};
+  }
+  void unhandled_exception() noexcept { this->outcome.set_failure(failure::current()); }
+};
+
+}  // namespace detail
+
+template <returnable T>
+class [[nodiscard("a task does nothing until it is awaited or given to go()")]] task {
+ public:
+  using promise_type = detail::task_promise<T>;
+  using value_type = T;
+
+  task() = default;
+  task(task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {}
+  task& operator=(task&& other) noexcept {
+    task replaced(std::move(other));
+    std::swap(frame_, replaced.frame_);
+    return *this;
+  }
+  ~task() {
+    if (frame_) [[unlikely]]
+      detail::destroy_frame(frame_);
+  }
+
+  // Whether it is still to be awaited.
+  explicit operator bool() const noexcept { return frame_ && !frame_.promise().entered(); }
+
+  bool start(strand& self) {
+    if (!*this) [[unlikely]]
+      detail::throw_misuse("weft::task: awaited twice, or after it was moved from");
+    frame_.promise().enter(self, frame_);
+    return false;
+  }
+
+  result<T> finish() {
+    result<T> outcome = std::move(frame_.promise().outcome);
+    std::exchange(frame_, nullptr).destroy();
+    return outcome;
+  }
+
+ private:
+  friend promise_type;
+  explicit task(std::coroutine_handle<promise_type> frame) noexcept : frame_(frame) {}
+
+  std::coroutine_handle<promise_type> frame_;
+};
+
+}  // namespace weft

@@ -1,0 +1,17 @@
+load("//tools/bazel:rules.bzl", "weft_library")
+
+weft_library(
+    name = "sched",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    linkopts = ["-pthread"],
+    visibility = [
+        "//:__pkg__",
+        "//io:__pkg__",
+        "//test:__subpackages__",
+    ],
+    deps = [
+        "//core",
+        "@fmt",
+    ],
+)

@@ -1,0 +1,154 @@
+#include <weft/core/task.h>
+
+#include <doctest/doctest.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include <weft/core/attempt.h>
+#include <weft/test/support/drive.h>
+
+namespace {
+
+using weft::task;
+using weft::test::drive;
+
+task<int> number(int value) { co_return value; }
+
+task<int> broken() {
+  throw std::runtime_error("broken");
+  co_return 0;
+}
+
+task<int> depth_of(int left) { co_return left == 0 ? 0 : 1 + co_await depth_of(left - 1); }
+
+task<int> plus_one(task<int> inner) { co_return 1 + co_await inner; }
+
+task<int> chain_of(int length) {
+  task<int> chain = number(0);
+  for (int i = 0; i < length; ++i) chain = plus_one(std::move(chain));
+  return chain;
+}
+
+struct counted {
+  static inline int alive = 0;
+  explicit counted(int value) : value(std::make_unique<int>(value)) { ++alive; }
+  counted(const counted& other) : counted(*other.value) {}
+  counted(counted&& other) noexcept : value(std::move(other.value)) { ++alive; }
+  ~counted() { --alive; }
+  std::unique_ptr<int> value;
+};
+
+struct message {
+  counted first, second;
+};
+
+task<int> sum_of(message sent) { co_return *sent.first.value + *sent.second.value; }
+task<int> value_of(counted held) { co_return *held.value; }
+task<int> call(std::invocable auto callable) { co_return callable(); }
+
+TEST_CASE("a task runs only when it is awaited") {
+  bool ran = false;
+  auto body = [&]() -> task<> {
+    ran = true;
+    co_return;
+  };
+  {
+    const task<> dropped = body();
+  }
+  task<> kept = body();
+  CHECK_FALSE(ran);
+  drive(std::move(kept));
+  CHECK(ran);
+}
+
+TEST_CASE("a task returns move-only values, references and braced lists") {
+  int target = 1;
+  CHECK(*drive([]() -> task<std::unique_ptr<int>> { co_return std::make_unique<int>(7); }()) == 7);
+  CHECK(&drive([](int& place) -> task<int&> { co_return place; }(target)) == &target);
+  CHECK(drive([]() -> task<std::pair<int, int>> { co_return {1, 2}; }()).second == 2);
+}
+
+TEST_CASE("an exception is thrown at the await") {
+  CHECK_THROWS_WITH_AS(drive(plus_one(broken())), "broken", std::runtime_error);
+}
+
+TEST_CASE("awaiting a task twice, or a moved-from one, is an error") {
+  drive([]() -> task<> {
+    task<int> once = number(1);
+    CHECK(co_await once == 1);
+    const auto again = co_await weft::attempt(once);
+    CHECK_THROWS_WITH_AS(again.value(), doctest::Contains("awaited twice"), std::logic_error);
+    const auto empty = co_await weft::attempt(task<int>());
+    CHECK_THROWS_AS(empty.value(), std::logic_error);
+  }());
+}
+
+TEST_CASE("ten million awaits that finish at once use bounded stack") {
+  CHECK(drive([]() -> task<int> {
+          int sum = 0;
+          for (int i = 0; i < 10'000'000; ++i) sum += co_await number(1);
+          co_return sum;
+        }()) == 10'000'000);
+}
+
+TEST_CASE("a chain of awaits a million deep uses bounded stack") {
+  CHECK(drive(depth_of(1'000'000)) == 1'000'000);
+  CHECK(drive(chain_of(1'000'000)) == 1'000'000);
+}
+
+TEST_CASE("dropping a chain of a million unstarted tasks uses bounded stack") {
+  task<int> chain = value_of(counted(1));
+  for (int i = 0; i < 1'000'000; ++i) chain = plus_one(std::move(chain));
+  CHECK(counted::alive == 1);
+  chain = {};
+  CHECK(counted::alive == 0);
+}
+
+TEST_CASE("temporaries in a co_await expression are destroyed exactly once") {
+  drive([](bool choice) -> task<> {
+    const counted a(1);
+    const counted b(2);
+    int sum = co_await sum_of(message{a, b});
+    sum += co_await value_of(counted(4));
+    sum += co_await call([a] { return *a.value * 8; });
+    sum += co_await (choice ? value_of(counted(16)) : value_of(b));
+    sum += choice ? co_await value_of(counted(32)) : co_await value_of(b);
+    CHECK(sum == 63);
+    CHECK(counted::alive == 2);
+  }(true));
+  CHECK(counted::alive == 0);
+}
+
+TEST_CASE("attempt gives the value, or the error and its code") {
+  drive([]() -> task<> {
+    const auto good = co_await weft::attempt(number(3));
+    CHECK(good.value() == 3);
+    CHECK_FALSE(good.error());
+    CHECK_FALSE(good.exception());
+
+    const auto bad = co_await weft::attempt(broken());
+    CHECK_FALSE(bad);
+    CHECK(bad.error());
+    CHECK_THROWS_WITH(std::rethrow_exception(bad.exception()), "broken");
+
+    const auto refused = co_await weft::attempt([]() -> task<> {
+      throw std::system_error(std::make_error_code(std::errc::connection_refused));
+      co_return;
+    }());
+    CHECK(refused.error() == std::errc::connection_refused);
+  }());
+}
+
+TEST_CASE("attempt lets cancellation pass") {
+  CHECK_THROWS_AS(drive([]() -> task<> {
+                    (void)co_await weft::attempt([]() -> task<> {
+                      throw weft::cancelled{};
+                      co_return;
+                    }());
+                  }()),
+                  weft::cancelled);
+}
+
+}  // namespace

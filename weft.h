@@ -1,0 +1,5 @@
+// All of weft but TLS, HTTP and the simulator.
+#pragma once
+
+#include <weft/core/attempt.h>
+#include <weft/core/task.h>
