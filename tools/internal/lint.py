@@ -1,0 +1,168 @@
+"""Checks C++ files with clang-format and clang-tidy; any finding fails.
+
+clang-tidy spends most of its time in the standard library's headers, so files are checked in
+batches, each one translation unit. Programs (tests, examples, benchmarks) get a namespace each
+there. Sharing a unit can make files clash, so a batch only ever acquits a source file: one that it
+blames is checked again alone, and that verdict counts.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SUFFIXES = (".cc", ".h")
+BATCH_SIZE = 16
+FLAGS = ["-std=c++20", "-w", "-ferror-limit=0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
+# Tests use moved-from objects on purpose, to see the error.
+TEST_CHECKS = "-bugprone-use-after-move"
+FINDING_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
+
+
+@dataclass(frozen=True, order=True)
+class Finding:
+    file: str
+    text: str
+
+
+def cpp_files(folder: Path) -> list[str]:
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "bazel-"))]
+        found += [Path(parent, name) for name in names if name.endswith(SUFFIXES)]
+    return sorted(str(path.relative_to(ROOT)) for path in found)
+
+
+def lines_starting(file: str, pattern: str) -> list[str]:
+    return re.findall(rf"^{pattern}.*", (ROOT / file).read_text("utf-8-sig"), re.MULTILINE)
+
+
+def is_program(file: str) -> bool:
+    return file.endswith("_test.cc") or (
+        file.endswith(".cc") and bool(lines_starting(file, r"int main\("))
+    )
+
+
+def must_be_alone(file: str) -> bool:
+    """Whether its macros could reach other files, or its includes cannot be hoisted."""
+    if not file.endswith(".cc"):
+        return False
+    if lines_starting(file, r"#\s*define"):
+        return True
+    depth = 0
+    for line in lines_starting(file, "#") if is_program(file) else []:
+        depth += line.startswith("#if") - line.startswith("#endif")
+        if depth and line.startswith("#include"):
+            return True
+    return False
+
+
+def batches(files: list[str]) -> list[list[str]]:
+    result = [[file] for file in files if must_be_alone(file)]
+    shared = [file for file in files if [file] not in result]
+    for in_tests in (True, False):
+        kind = [file for file in shared if file.startswith("test/") == in_tests]
+        count = -(-sum(file.endswith(".cc") for file in kind) // BATCH_SIZE) or 1
+        # Dealt out, since neighbours are the likeliest to use the same private names.
+        kind.sort(key=lambda file: file.endswith(".cc"))
+        result += [kind[i::count] for i in range(count) if kind]
+    return sorted(result, key=len, reverse=True)
+
+
+def unit_text(batch: list[str]) -> str:
+    """A translation unit with all of `batch`."""
+    programs = [file for file in batch if is_program(file)] if len(batch) > 1 else []
+    lines = [line for file in programs for line in lines_starting(file, "#include <")]
+    lines += [f"#include <weft/{file}>" for file in batch if file not in programs]
+    for i, file in enumerate(programs):
+        lines += [f"namespace program_{i} {{", f"#include <weft/{file}>", "}"]
+    return "".join(f"{line}  // NOLINT\n" for line in lines)
+
+
+class Tidy:
+    def __init__(self, scratch: Path, files: list[str]) -> None:
+        self.scratch = scratch
+        self.files = files
+        (scratch / "weft").symlink_to(ROOT)
+
+    def run(self, batch: list[str]) -> set[Finding]:
+        with tempfile.NamedTemporaryFile("w", suffix=".cc", dir=self.scratch) as unit:
+            unit.write(unit_text(batch))
+            unit.flush()
+            command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy"]
+            command += [f"--header-filter=^{self.scratch}/weft/"]
+            if batch[0].startswith("test/"):
+                command += [f"--checks={TEST_CHECKS}"]
+            command += [unit.name, "--", *FLAGS, f"-I{self.scratch}"]
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        parts = FINDING_START.split(done.stdout.replace(f"{self.scratch}/weft/", ""))[1:]
+        if done.returncode not in (0, 1) or (done.returncode and not parts):
+            text = f"clang-tidy failed [clang-diagnostic-error]\n{done.stdout}{done.stderr}"
+            return {Finding("", text)}
+        findings = {Finding(part.split(":")[0], part) for part in parts}
+        return {f for f in findings if f.file in self.files or is_compile_error(f)}
+
+    def check(self, batch: list[str]) -> set[Finding]:
+        findings = self.run(batch)
+        if len(batch) == 1:
+            return findings
+        errors = [f for f in findings if is_compile_error(f)]
+        blamed = sorted({f.file for f in errors or findings if f.file.endswith(".cc")} & {*batch})
+        rest = [file for file in batch if file not in blamed]
+        if not errors:
+            findings, again = {f for f in findings if f.file not in blamed}, []
+        elif blamed:
+            findings, again = set(), [rest] if rest else []
+        else:
+            findings, again = set(), [batch[::2], batch[1::2]]
+        return findings.union(*map(self.check, again + [[file] for file in blamed]))
+
+
+def is_compile_error(finding: Finding) -> bool:
+    return "[clang-diagnostic-error]" in finding.text
+
+
+def chosen_files(paths: list[Path]) -> list[str]:
+    files = []
+    for path in map(Path.resolve, paths or [ROOT]):
+        if not path.exists() or not path.is_relative_to(ROOT):
+            sys.exit(f"tools/lint: {path} is no file of this repository")
+        if path.is_dir():
+            files += cpp_files(path)
+        elif path.suffix in SUFFIXES:
+            files.append(str(path.relative_to(ROOT)))
+    return sorted(set(files))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/lint", description=__doc__.splitlines()[0])
+    parser.add_argument("--fix", action="store_true", help="reformat the files first")
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders (default: all)")
+    arguments = parser.parse_args()
+    files = chosen_files(arguments.paths)
+    if not files:
+        sys.exit("tools/lint: none of these is a C++ file")
+
+    mode = ["-i"] if arguments.fix else ["--dry-run", "--Werror"]
+    formatted = subprocess.run(["clang-format-19", *mode, *files], cwd=ROOT).returncode == 0
+
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
+        findings = set().union(*pool.map(Tidy(Path(scratch), files).check, batches(files)))
+    # A header's finding comes from each batch that includes it, with differing notes.
+    unique = {finding.text.splitlines()[0]: finding.text for finding in sorted(findings)}
+    print("".join(unique.values()), end="")
+
+    formatting = "clean" if formatted else "to be fixed with tools/lint --fix"
+    print(f"lint: {len(files)} files, {len(unique)} clang-tidy findings, formatting {formatting}")
+    return 0 if formatted and not findings else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
