@@ -18,12 +18,13 @@ def weft_library(name, **kwargs):
 def weft_binary(name, copts = [], **kwargs):
     cc_binary(name = name, copts = WARNINGS + copts, **kwargs)
 
-def weft_test(name, deps, copts = [], size = "medium", **kwargs):
+def weft_test(name, deps, copts = [], local_defines = [], size = "medium", **kwargs):
     cc_test(
         name = name,
         copts = WARNINGS + copts,
         deps = deps + ["//test/support:main"],
         linkstatic = True,
+        local_defines = local_defines + ["DOCTEST_CONFIG_SUPER_FAST_ASSERTS"],
         size = size,
         **kwargs
     )

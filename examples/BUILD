@@ -1,0 +1,21 @@
+load("//tools/bazel:rules.bzl", "weft_binary")
+
+package(default_visibility = ["//test:__subpackages__"])
+
+# What an example needs besides //:weft, by its name.
+EXTRA_DEPS = {}
+
+[
+    weft_binary(
+        name = src[:-len(".cc")],
+        srcs = [src] + glob(
+            ["**/*.h"],
+            allow_empty = True,
+        ),
+        deps = ["//:weft"] + EXTRA_DEPS.get(src[:-len(".cc")], []),
+    )
+    for src in glob(
+        ["*.cc"],
+        allow_empty = True,
+    )
+]
