@@ -1,0 +1,170 @@
+// generator<T, Send, Return>: a function that pauses at each co_yield. It needs no runtime.
+//
+//   weft::generator<int> naturals() { for (int i = 0;; ++i) co_yield i; }
+//   for (int i : naturals() | std::views::take(3)) ...
+//
+// Nothing runs until the first item is asked for. T may be move-only or an lvalue reference; an
+// item is copied only when the body yields an lvalue and T is no reference. If Send is not void, a
+// co_yield gives a std::optional<Send>: what send() passed, or nothing after next(). The body
+// cannot co_await: see <weft/core/async_generator.h>.
+//
+// Errors: an exception that leaves the body is thrown at the consumer, and ends the generator.
+// Resuming one that is running, or was moved from, throws std::logic_error.
+//
+// Lifetimes: a yielded reference is valid until the generator is resumed. Dropping a generator
+// destroys its locals, and enters no catch block. As with any coroutine, what reference arguments
+// refer to, and a lambda's captures, must outlive it.
+//
+// Threads: one at a time, and it may move between them.
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/internal/generator_frame.h>
+#include <weft/core/internal/pull_iterator.h>
+#include <weft/core/task.h>
+#include <weft/core/yielding.h>
+
+namespace weft {
+
+template <yieldable T, returnable Send = void, returnable Return = void>
+class generator;
+
+namespace detail {
+
+template <returnable Send>
+struct receiving_frame : generator_frame {
+  std::optional<storable<Send>> resumed() {
+    generator_frame::resumed();
+    return take_item<Send>(static_cast<item_pointer<Send>>(std::exchange(sent_, nullptr)));
+  }
+};
+
+template <>
+struct receiving_frame<void> : generator_frame {};
+
+template <yieldable T, returnable Send, returnable Return>
+class generator_promise : public yielding<T, receiving_frame<Send>>, public returning<Return> {
+  template <returnable InnerReturn>
+  struct delegating : std::suspend_always {
+    InnerReturn await_resume() {
+      const generator_chain ended = generator_chain::reclaim(inner);
+      outer.resumed();
+      return std::move(static_cast<generator_promise<T, Send, InnerReturn>&>(inner).outcome)
+          .value();
+    }
+    generator_frame& outer;
+    generator_frame& inner;
+  };
+
+  template <class Range>
+  static generator<T, Send> each_of(Range& range) {
+    for (auto&& item : range) co_yield static_cast<T>(std::forward<decltype(item)>(item));
+  }
+
+ public:
+  generator<T, Send, Return> get_return_object() noexcept {
+    return generator<T, Send, Return>(
+        generator_chain(*this, std::coroutine_handle<generator_promise>::from_promise(*this)));
+  }
+
+  using yielding<T, receiving_frame<Send>>::yield_value;
+
+  template <returnable InnerReturn>
+  delegating<InnerReturn> yield_value(yield_from<generator<T, Send, InnerReturn>> inner) {
+    return {{}, *this, inner.source().chain_.lend_to(*this)};
+  }
+
+  template <range_of<T> Range>
+  delegating<void> yield_value(yield_from<Range> inner) {
+    auto&& range = inner.source();
+    return yield_value(yield_from(each_of(range)));
+  }
+
+  // A generator cannot wait. Make it an async_generator.
+  template <class Awaitable>
+  void await_transform(Awaitable&&) = delete;
+};
+
+}  // namespace detail
+
+template <yieldable T, returnable Send, returnable Return>
+class [[nodiscard("a generator does nothing until it is read")]] generator
+    : public std::ranges::view_base {
+ public:
+  using promise_type = detail::generator_promise<T, Send, Return>;
+  using item_type = T;
+
+  generator() = default;
+
+  // False if it was default-constructed or moved from.
+  explicit operator bool() const noexcept { return chain_.present(); }
+  // Whether it has returned, thrown or been closed.
+  [[nodiscard]] bool done() const noexcept { return chain_.ended(); }
+
+  // Runs to the next co_yield. Empty at the end, and ever after.
+  std::optional<storable<T>> next() { return detail::take_item<T>(advance()); }
+
+  // next(), but the co_yield where it is paused gives `value`. Throws std::logic_error if it has
+  // not begun.
+  std::optional<storable<T>> send(storable<Send> value)
+    requires(!std::is_void_v<Send>)
+  {
+    std::remove_reference_t<Send>& sent = value;
+    return take(chain_.send(const_cast<std::remove_cvref_t<Send>*>(std::addressof(sent))));
+  }
+
+  // next(), but the co_yield where it is paused throws. If the body does not catch the exception,
+  // or has not begun, or has ended, it comes back out.
+  std::optional<storable<T>> throw_in(std::exception_ptr exception) {
+    return take(chain_.throw_in(std::move(exception)));
+  }
+  template <std::copy_constructible Exception>
+  std::optional<storable<T>> throw_in(Exception exception) {
+    return throw_in(std::make_exception_ptr(std::move(exception)));
+  }
+
+  // Ends it now, by throwing generator_exit at the co_yield where it is paused. Any other exception
+  // from the body comes out; a further co_yield is a std::logic_error. It may be repeated.
+  void close() { chain_.close(); }
+
+  // What the body gave to co_return. Throws std::logic_error if it has not, or after close().
+  std::add_lvalue_reference_t<Return> returned()
+    requires(!std::is_void_v<Return>)
+  {
+    auto* const promise = static_cast<promise_type*>(chain_.ended_frame());
+    if (promise == nullptr || !promise->outcome)
+      detail::throw_misuse("weft::generator: returned(), but it has not reached a co_return");
+    return promise->outcome.value();
+  }
+
+  // The items that are left, as lvalues that may be moved from.
+  detail::pull_iterator<generator, T> begin() noexcept {
+    return detail::pull_iterator<generator, T>(*this);
+  }
+  [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+
+ private:
+  template <yieldable, returnable, returnable>
+  friend class detail::generator_promise;
+  friend detail::generator_access;
+
+  explicit generator(detail::generator_chain chain) noexcept : chain_(std::move(chain)) {}
+
+  detail::item_pointer<T> advance() {
+    return static_cast<detail::item_pointer<T>>(chain_.advance());
+  }
+  static std::optional<storable<T>> take(void* item) {
+    return detail::take_item<T>(static_cast<detail::item_pointer<T>>(item));
+  }
+
+  detail::generator_chain chain_;
+};
+
+}  // namespace weft

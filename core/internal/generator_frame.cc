@@ -1,0 +1,112 @@
+#include <weft/core/internal/generator_frame.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include <weft/core/internal/generator_promise.h>
+#include <weft/core/internal/promise.h>
+
+namespace weft::detail {
+
+constinit generator_frame generator_chain::absent(phase::absent);
+constinit generator_frame generator_chain::closed(phase::ended);
+constinit generator_frame generator_chain::busy(phase::busy);
+
+void generator_frame::unhandled_exception() noexcept {
+  failed_ = failure::current();
+  exited_ = handling_generator_exit();
+}
+
+void generator_frame::raise() { std::exchange(failed_, {}).raise(); }
+
+void generator_chain::check_idle(const frame* leaf) {
+  if (leaf == &absent) throw_misuse("weft::generator: used after it was moved from");
+  if (leaf == &busy || (leaf->phase_ == phase::begun && leaf->item_ == nullptr))
+    throw_misuse("weft::generator: resumed while it is running");
+}
+
+generator_frame* generator_chain::run(frame* leaf, bool closing) noexcept {
+  // A frame that is paused gets resumed when it is first come to, and ends the loop after that.
+  do {
+    if (leaf->phase_ == phase::delegating) {
+      leaf = leaf->delegate_;
+    } else if (leaf->phase_ == phase::ended) {
+      frame* const parent = leaf->parent_;
+      if (parent == nullptr) break;
+      leaf->parent_ = nullptr;
+      parent->failed_ = std::move(leaf->failed_);
+      if (closing && !parent->failed_)
+        parent->failed_ = failure(std::make_exception_ptr(generator_exit{}));
+      leaf = parent;
+      leaf->phase_ = phase::begun;
+    }
+    if (leaf->phase_ == phase::ended) continue;
+    leaf->phase_ = phase::begun;
+    leaf->item_ = nullptr;
+    leaf->handle_.resume();
+  } while (leaf->item_ == nullptr);
+  return leaf;
+}
+
+void* generator_chain::outcome(frame* leaf) {
+  leaf->resumed();
+  return leaf->item_;
+}
+
+void* generator_chain::send(void* value) {
+  check_idle(leaf_);
+  if (leaf_->phase_ == phase::fresh)
+    throw_misuse("weft::generator: send() before the first next(): no co_yield can take the value");
+  if (!ended()) leaf_->sent_ = value;
+  return advance();
+}
+
+void* generator_chain::throw_in(std::exception_ptr exception) {
+  check_idle(leaf_);
+  if (!exception) throw_misuse("weft::generator: throw_in() was given no exception");
+  if (leaf_->item_ == nullptr) {
+    if (!ended()) close();
+    std::rethrow_exception(exception);
+  }
+  leaf_->failed_ = failure(std::move(exception));
+  return advance();
+}
+
+void generator_chain::close() {
+  if (!present()) return;
+  check_idle(leaf_);
+  frame* leaf = std::exchange(leaf_, &busy);
+  if (leaf->item_ != nullptr) {
+    leaf->failed_ = failure(std::make_exception_ptr(generator_exit{}));
+    leaf = run(leaf, true);
+  }
+  const bool yielded = leaf->item_ != nullptr;
+  const failure failed = leaf->exited_ ? failure() : leaf->failed_;
+  drop(leaf);
+  leaf_ = &closed;
+  if (yielded) throw_misuse("weft::generator: it yielded while it was being closed");
+  if (failed) failed.raise();
+}
+
+generator_frame& generator_chain::lend_to(frame& parent) {
+  check_idle(leaf_);
+  if (leaf_ == &closed) throw_misuse("weft::yield_from: the generator was closed");
+  frame* outermost = leaf_;
+  while (outermost->parent_ != nullptr) outermost = outermost->parent_;
+  outermost->parent_ = &parent;
+  parent.delegate_ = std::exchange(leaf_, &absent);
+  parent.phase_ = phase::delegating;
+  return *outermost;
+}
+
+void generator_chain::drop(frame* leaf) noexcept {
+  if (leaf == &closed) return;
+  if (leaf == &busy || (leaf->phase_ == phase::begun && leaf->item_ == nullptr)) {
+    std::fputs("weft::generator: destroyed while it is running\n", stderr);
+    std::abort();
+  }
+  // Innermost first: a frame may refer to the locals of those around it.
+  while (leaf != nullptr) destroy_frame(std::exchange(leaf, leaf->parent_)->handle_);
+}
+
+}  // namespace weft::detail

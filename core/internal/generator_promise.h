@@ -1,0 +1,69 @@
+// What the promises of both kinds of generator share.
+//
+// An item is never stored. It lives in the co_yield expression, which stays unfinished while the
+// generator is paused, and the consumer is given its address.
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <iterator>
+#include <memory>
+#include <type_traits>
+
+#include <weft/core/yielding.h>
+
+namespace weft::detail {
+
+template <yieldable T>
+using item_pointer = std::remove_reference_t<T>*;
+
+// An item as its consumer may take it: to be moved from, unless it is a reference.
+template <yieldable T>
+T&& hand_over(item_pointer<T> item) noexcept {
+  return static_cast<T&&>(*item);
+}
+
+template <class Range, class T>
+concept range_of = requires(Range& range) {
+  { *std::ranges::begin(range) } -> std::convertible_to<T>;
+  std::ranges::end(range);
+};
+
+// Whether the exception being handled is a generator_exit.
+bool handling_generator_exit() noexcept;
+
+// `Frame` has offer(address), called as it pauses, and resumed(), the value of the co_yield.
+template <yieldable T, class Frame>
+class yielding : public Frame {
+  using object = std::remove_reference_t<T>;
+
+  struct lending : std::suspend_always {
+    decltype(auto) await_resume() { return frame.resumed(); }
+    Frame& frame;
+  };
+
+  struct copying : lending {
+    copying(Frame& frame, const object& item) : lending{{}, frame}, copy(item) {}
+    void await_suspend(std::coroutine_handle<> /*mine*/) noexcept {
+      this->frame.offer(std::addressof(copy));
+    }
+    T copy;
+  };
+
+ public:
+  std::suspend_always initial_suspend() noexcept { return {}; }
+
+  lending yield_value(T&& item) noexcept {
+    this->offer(const_cast<std::remove_cv_t<object>*>(std::addressof(item)));
+    return {{}, *this};
+  }
+
+  // The consumer may move from what it gets, so it must not get the body's own variable.
+  copying yield_value(const object& item)
+    requires(!std::is_reference_v<T> && std::is_copy_constructible_v<T>)
+  {
+    return {*this, item};
+  }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,71 @@
+// The iterator of generators and pipelines.
+//
+// It pulls an item when one is first looked at, and not on ++. So std::views::take(3) makes three
+// items, and a later loop over the same generator goes on with the fourth.
+#pragma once
+
+#include <cstddef>
+#include <iterator>
+#include <optional>
+#include <type_traits>
+
+#include <weft/core/internal/generator_promise.h>
+#include <weft/core/result.h>
+
+namespace weft::detail {
+
+// Lets pipelines and iterators at the private side of what they read.
+struct generator_access {
+  // The address of the next item, or null at the end.
+  template <class Source>
+  static auto* advance(Source& source) {
+    return source.advance();
+  }
+};
+
+// What next() gives for the item at `item`, which is null at the end.
+template <yieldable T>
+std::optional<storable<T>> take_item(item_pointer<T> item) {
+  if (item == nullptr) return std::nullopt;
+  return std::optional<storable<T>>(std::in_place, hand_over<T>(item));
+}
+
+template <class Source, yieldable T>
+class pull_iterator {
+ public:
+  using value_type = std::remove_cvref_t<T>;
+  using difference_type = std::ptrdiff_t;
+
+  explicit pull_iterator(Source& source) noexcept : source_(&source) {}
+
+  T& operator*() const {
+    if (current() == nullptr) [[unlikely]]
+      throw_misuse("weft: read past the end of a generator or a pipeline");
+    return *item_;
+  }
+  item_pointer<T> operator->() const { return std::addressof(**this); }
+
+  pull_iterator& operator++() {
+    current();
+    pulled_ = false;
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+
+  bool operator==(std::default_sentinel_t /*end*/) const { return current() == nullptr; }
+
+ private:
+  item_pointer<T> current() const {  // NOLINT(*-nodiscard)
+    if (!pulled_) {
+      item_ = generator_access::advance(*source_);
+      pulled_ = true;
+    }
+    return item_;
+  }
+
+  Source* source_;
+  mutable item_pointer<T> item_ = nullptr;
+  mutable bool pulled_ = false;
+};
+
+}  // namespace weft::detail
