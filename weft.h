@@ -4,4 +4,5 @@
 #include <weft/core/async_generator.h>
 #include <weft/core/attempt.h>
 #include <weft/core/generator.h>
+#include <weft/core/greenlet.h>
 #include <weft/core/task.h>

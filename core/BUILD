@@ -2,7 +2,10 @@ load("//tools/bazel:rules.bzl", "weft_library")
 
 weft_library(
     name = "core",
-    srcs = glob(["**/*.cc"]),
+    srcs = glob([
+        "**/*.cc",
+        "**/*.S",
+    ]),
     hdrs = glob(["**/*.h"]),
     linkopts = ["-pthread"],
     visibility = [
@@ -13,5 +16,6 @@ weft_library(
     ],
     deps = [
         "@fmt",
+        "@libbacktrace",
     ],
 )
