@@ -4,9 +4,13 @@
 //   for (int i : naturals() | std::views::take(3)) ...
 //
 // Nothing runs until the first item is asked for. T may be move-only or an lvalue reference; an
-// item is copied only when the body yields an lvalue and T is no reference. If Send is not void, a
-// co_yield gives a std::optional<Send>: what send() passed, or nothing after next(). The body
-// cannot co_await: see <weft/core/async_generator.h>.
+// item is copied only when the body yields an lvalue and T is no reference. The body cannot
+// co_await: see <weft/core/async_generator.h>.
+//
+// A Send other than void makes it two-way. A co_yield then gives a std::optional<Send> (what send()
+// passed, or nothing after next()), and throw_in() and close() can make it throw. That has to be
+// asked for, since a co_yield that may throw costs half as much again. If there is nothing to send,
+// use std::monostate.
 //
 // Errors: an exception that leaves the body is thrown at the consumer, and ends the generator.
 // Resuming one that is running, or was moved from, throws std::logic_error.
@@ -41,7 +45,7 @@ namespace detail {
 template <returnable Send>
 struct receiving_frame : generator_frame {
   std::optional<storable<Send>> resumed() {
-    generator_frame::resumed();
+    raise_if_failed();
     return take_item<Send>(static_cast<item_pointer<Send>>(std::exchange(sent_, nullptr)));
   }
 };
@@ -55,7 +59,7 @@ class generator_promise : public yielding<T, receiving_frame<Send>>, public retu
   struct delegating : std::suspend_always {
     InnerReturn await_resume() {
       const generator_chain ended = generator_chain::reclaim(inner);
-      outer.resumed();
+      outer.raise_if_failed();
       return std::move(static_cast<generator_promise<T, Send, InnerReturn>&>(inner).outcome)
           .value();
     }
@@ -100,6 +104,7 @@ class [[nodiscard("a generator does nothing until it is read")]] generator
  public:
   using promise_type = detail::generator_promise<T, Send, Return>;
   using item_type = T;
+  static constexpr bool two_way = !std::is_void_v<Send>;
 
   generator() = default;
 
@@ -114,7 +119,7 @@ class [[nodiscard("a generator does nothing until it is read")]] generator
   // next(), but the co_yield where it is paused gives `value`. Throws std::logic_error if it has
   // not begun.
   std::optional<storable<T>> send(storable<Send> value)
-    requires(!std::is_void_v<Send>)
+    requires two_way
   {
     std::remove_reference_t<Send>& sent = value;
     return take(chain_.send(const_cast<std::remove_cvref_t<Send>*>(std::addressof(sent))));
@@ -122,17 +127,21 @@ class [[nodiscard("a generator does nothing until it is read")]] generator
 
   // next(), but the co_yield where it is paused throws. If the body does not catch the exception,
   // or has not begun, or has ended, it comes back out.
-  std::optional<storable<T>> throw_in(std::exception_ptr exception) {
+  std::optional<storable<T>> throw_in(std::exception_ptr exception)
+    requires two_way
+  {
     return take(chain_.throw_in(std::move(exception)));
   }
   template <std::copy_constructible Exception>
+    requires two_way
   std::optional<storable<T>> throw_in(Exception exception) {
     return throw_in(std::make_exception_ptr(std::move(exception)));
   }
 
-  // Ends it now, by throwing generator_exit at the co_yield where it is paused. Any other exception
-  // from the body comes out; a further co_yield is a std::logic_error. It may be repeated.
-  void close() { chain_.close(); }
+  // Ends it now and destroys its locals. It may be repeated. A two-way generator first has
+  // generator_exit thrown at the co_yield where it is paused: any other exception from the body
+  // comes out, and a further co_yield is a std::logic_error.
+  void close() { chain_.close(two_way); }
 
   // What the body gave to co_return. Throws std::logic_error if it has not, or after close().
   std::add_lvalue_reference_t<Return> returned()

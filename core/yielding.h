@@ -13,15 +13,17 @@ concept yieldable =
     std::is_lvalue_reference_v<T> ||
     (std::is_object_v<T> && std::is_move_constructible_v<T> && std::same_as<T, std::decay_t<T>>);
 
-// What close() throws at the co_yield where a generator is paused. It is no std::exception, so that
-// a retry loop cannot swallow it. The body may catch it to clean up, but must not yield again.
+// What close() throws at the co_yield where an async or a two-way generator is paused. It is no
+// std::exception, so that a retry loop cannot swallow it. The body may catch it to clean up, but
+// must not yield again.
 struct generator_exit final {};
 
 // `co_yield yield_from(source)` yields each item of a generator, a pipeline or a range.
 //
-// A generator of the same kind and item type, passed as an rvalue, is delegated to: an item then
-// costs the same at any depth, send(), throw_in() and close() reach the innermost generator, and
-// the co_yield gives its return value. An lvalue is only borrowed, and read item by item.
+// A generator of the same kind, item type and Send type, passed as an rvalue, is delegated to: an
+// item then costs the same at any depth, send(), throw_in() and close() reach the innermost
+// generator, and the co_yield gives its return value. An lvalue is only borrowed, and read item by
+// item.
 template <class Source>
 class [[nodiscard("write co_yield weft::yield_from(...)")]] yield_from {
  public:

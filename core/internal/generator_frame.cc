@@ -21,8 +21,7 @@ void generator_frame::raise() { std::exchange(failed_, {}).raise(); }
 
 void generator_chain::check_idle(const frame* leaf) {
   if (leaf == &absent) throw_misuse("weft::generator: used after it was moved from");
-  if (leaf == &busy || (leaf->phase_ == phase::begun && leaf->item_ == nullptr))
-    throw_misuse("weft::generator: resumed while it is running");
+  if (leaf == &busy) throw_misuse("weft::generator: resumed while it is running");
 }
 
 generator_frame* generator_chain::run(frame* leaf, bool closing) noexcept {
@@ -42,15 +41,9 @@ generator_frame* generator_chain::run(frame* leaf, bool closing) noexcept {
     }
     if (leaf->phase_ == phase::ended) continue;
     leaf->phase_ = phase::begun;
-    leaf->item_ = nullptr;
-    leaf->handle_.resume();
+    leaf->resume();
   } while (leaf->item_ == nullptr);
   return leaf;
-}
-
-void* generator_chain::outcome(frame* leaf) {
-  leaf->resumed();
-  return leaf->item_;
 }
 
 void* generator_chain::send(void* value) {
@@ -65,22 +58,22 @@ void* generator_chain::throw_in(std::exception_ptr exception) {
   check_idle(leaf_);
   if (!exception) throw_misuse("weft::generator: throw_in() was given no exception");
   if (leaf_->item_ == nullptr) {
-    if (!ended()) close();
+    if (!ended()) close(false);
     std::rethrow_exception(exception);
   }
   leaf_->failed_ = failure(std::move(exception));
   return advance();
 }
 
-void generator_chain::close() {
+void generator_chain::close(bool unwind) {
   if (!present()) return;
   check_idle(leaf_);
   frame* leaf = std::exchange(leaf_, &busy);
-  if (leaf->item_ != nullptr) {
+  if (unwind && leaf->item_ != nullptr) {
     leaf->failed_ = failure(std::make_exception_ptr(generator_exit{}));
     leaf = run(leaf, true);
   }
-  const bool yielded = leaf->item_ != nullptr;
+  const bool yielded = unwind && leaf->item_ != nullptr;
   const failure failed = leaf->exited_ ? failure() : leaf->failed_;
   drop(leaf);
   leaf_ = &closed;
@@ -95,13 +88,14 @@ generator_frame& generator_chain::lend_to(frame& parent) {
   while (outermost->parent_ != nullptr) outermost = outermost->parent_;
   outermost->parent_ = &parent;
   parent.delegate_ = std::exchange(leaf_, &absent);
+  parent.item_ = nullptr;
   parent.phase_ = phase::delegating;
   return *outermost;
 }
 
 void generator_chain::drop(frame* leaf) noexcept {
   if (leaf == &closed) return;
-  if (leaf == &busy || (leaf->phase_ == phase::begun && leaf->item_ == nullptr)) {
+  if (leaf == &busy) {
     std::fputs("weft::generator: destroyed while it is running\n", stderr);
     std::abort();
   }

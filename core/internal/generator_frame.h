@@ -4,9 +4,10 @@
 // generator holds the leaf and resumes it directly, so depth costs nothing. Frames never resume one
 // another: one that delegates or ends only suspends, and the loop in run() picks the next.
 //
-// `item_` is set exactly while a frame is paused at a plain co_yield. So one test, before and after
-// each resume, keeps everything unusual off the fast path: starting, ending, failing, delegating
-// and being re-entered.
+// A suspended frame has an `item_` only if it is paused at a plain co_yield. So one test, before
+// and after each resume, keeps everything unusual off the fast path: starting, ending, failing,
+// delegating and misuse. That a chain is running is marked in the generator and not in a frame,
+// where the compiler can leave the mark out if nothing else can reach the generator.
 #pragma once
 
 #include <coroutine>
@@ -24,13 +25,14 @@ class generator_frame : public cached {
   generator_frame() = default;
 
   std::suspend_always final_suspend() noexcept {
+    item_ = nullptr;
     phase_ = phase::ended;
     return {};
   }
   void unhandled_exception() noexcept;
 
   void offer(void* item) noexcept { item_ = item; }
-  void resumed() {
+  void raise_if_failed() {
     if (failed_) [[unlikely]]
       raise();
   }
@@ -47,6 +49,7 @@ class generator_frame : public cached {
 
   constexpr explicit generator_frame(phase fixed) noexcept : phase_(fixed) {}
   [[noreturn]] void raise();
+  void resume() const noexcept { handle_.resume(); }
 
   void* item_ = nullptr;
   std::coroutine_handle<> handle_;
@@ -83,8 +86,9 @@ class generator_chain {
   void* advance() {
     frame* const leaf = leaf_;
     if (leaf->item_ != nullptr) [[likely]] {
-      leaf->item_ = nullptr;
-      leaf->handle_.resume();
+      leaf_ = &busy;
+      leaf->resume();
+      leaf_ = leaf;
       if (leaf->item_ != nullptr) [[likely]]
         return leaf->item_;
     } else {
@@ -92,12 +96,14 @@ class generator_chain {
     }
     leaf_ = &busy;
     leaf_ = run(leaf, false);
-    return outcome(leaf_);
+    leaf_->raise_if_failed();
+    return leaf_->item_;
   }
 
   void* send(void* value);
   void* throw_in(std::exception_ptr exception);
-  void close();
+  // `unwind` throws generator_exit into it first.
+  void close(bool unwind);
 
   [[nodiscard]] bool present() const noexcept { return leaf_ != &absent; }
   [[nodiscard]] bool ended() const noexcept { return leaf_->phase_ == phase::ended; }
@@ -118,7 +124,6 @@ class generator_chain {
   static void check_idle(const frame* leaf);
   // Goes on until a frame yields or the outermost ends, and gives that frame.
   static frame* run(frame* leaf, bool closing) noexcept;
-  static void* outcome(frame* leaf);
   static void drop(frame* leaf) noexcept;
 
   frame* leaf_ = &absent;

@@ -32,20 +32,31 @@ concept range_of = requires(Range& range) {
 // Whether the exception being handled is a generator_exit.
 bool handling_generator_exit() noexcept;
 
-// `Frame` has offer(address), called as it pauses, and resumed(), the value of the co_yield.
+// A co_yield. It gives what the frame's resumed() gives, if there is one; otherwise it keeps
+// nothing.
+template <class Frame>
+struct pausing : std::suspend_always {
+  explicit pausing(Frame& /*frame*/) noexcept {}
+};
+
+template <class Frame>
+  requires requires(Frame& frame) { frame.resumed(); }
+struct pausing<Frame> : std::suspend_always {
+  explicit pausing(Frame& frame) noexcept : frame(frame) {}
+  decltype(auto) await_resume() { return frame.resumed(); }
+  Frame& frame;
+};
+
+// `Frame` has offer(address), called as it pauses.
 template <yieldable T, class Frame>
 class yielding : public Frame {
   using object = std::remove_reference_t<T>;
 
-  struct lending : std::suspend_always {
-    decltype(auto) await_resume() { return frame.resumed(); }
-    Frame& frame;
-  };
-
-  struct copying : lending {
-    copying(Frame& frame, const object& item) : lending{{}, frame}, copy(item) {}
-    void await_suspend(std::coroutine_handle<> /*mine*/) noexcept {
-      this->frame.offer(std::addressof(copy));
+  struct copying : pausing<Frame> {
+    copying(Frame& frame, const object& item) : pausing<Frame>(frame), copy(item) {}
+    template <std::derived_from<Frame> Promise>
+    void await_suspend(std::coroutine_handle<Promise> mine) noexcept {
+      mine.promise().offer(std::addressof(copy));
     }
     T copy;
   };
@@ -53,9 +64,9 @@ class yielding : public Frame {
  public:
   std::suspend_always initial_suspend() noexcept { return {}; }
 
-  lending yield_value(T&& item) noexcept {
+  pausing<Frame> yield_value(T&& item) noexcept {
     this->offer(const_cast<std::remove_cv_t<object>*>(std::addressof(item)));
-    return {{}, *this};
+    return pausing<Frame>(*this);
   }
 
   // The consumer may move from what it gets, so it must not get the body's own variable.

@@ -38,24 +38,27 @@ class pull_iterator {
 
   explicit pull_iterator(Source& source) noexcept : source_(&source) {}
 
-  T& operator*() const {
+  [[gnu::always_inline]] T& operator*() const {
     if (current() == nullptr) [[unlikely]]
       throw_misuse("weft: read past the end of a generator or a pipeline");
     return *item_;
   }
   item_pointer<T> operator->() const { return std::addressof(**this); }
 
-  pull_iterator& operator++() {
+  [[gnu::always_inline]] pull_iterator& operator++() {
     current();
     pulled_ = false;
     return *this;
   }
   void operator++(int) { ++*this; }
 
-  bool operator==(std::default_sentinel_t /*end*/) const { return current() == nullptr; }
+  [[gnu::always_inline]] bool operator==(std::default_sentinel_t /*end*/) const {
+    return current() == nullptr;
+  }
 
  private:
-  item_pointer<T> current() const {  // NOLINT(*-nodiscard)
+  // Inlined into a loop, all but one of its calls fold away.
+  [[gnu::always_inline]] item_pointer<T> current() const {  // NOLINT(*-nodiscard)
     if (!pulled_) {
       item_ = generator_access::advance(*source_);
       pulled_ = true;

@@ -11,6 +11,7 @@
 #include <weft/core/async_generator.h>
 #include <weft/core/attempt.h>
 #include <weft/test/support/drive.h>
+#include <weft/test/support/nap.h>
 #include <weft/test/support/tracked.h>
 
 // NOLINTBEGIN(bugprone-unchecked-optional-access): value() throws, which fails the test.
@@ -21,6 +22,7 @@ using weft::generator;
 using weft::task;
 using weft::yield_from;
 using weft::test::drive;
+using weft::test::nap;
 using weft::test::tracked;
 using numbers = std::vector<int>;
 
@@ -37,7 +39,10 @@ auto next(async_generator<T>& source) {
   return drive(
       [&]() -> task<std::optional<weft::storable<T>>> { co_return co_await source.next(); }());
 }
-void close(generator<int>& source) { source.close(); }
+template <class Send>
+void close(generator<int, Send>& source) {
+  source.close();
+}
 void close(async_generator<int>& source) {
   drive([&]() -> task<> { co_await source.close(); }());
 }
@@ -51,6 +56,10 @@ numbers rest_of(Source&& source) {
 struct plain {
   template <class T>
   using of = generator<T>;
+};
+struct two_way {
+  template <class T>
+  using of = generator<T, std::monostate>;
 };
 struct waiting {
   template <class T>
@@ -218,7 +227,19 @@ TEST_CASE_TEMPLATE("dropping runs destructors, innermost first", Kind, plain, wa
   CHECK(log == "inner outer");
 }
 
-TEST_CASE_TEMPLATE("close throws generator_exit at every level", Kind, plain, waiting) {
+TEST_CASE("closing a one-way generator destroys its locals") {
+  auto source = around<plain>([]() -> generator<int> {
+    const tracked local;
+    co_yield 1;
+    co_yield 2;
+  }());
+  source.next();
+  source.close();
+  CHECK(tracked::alive == 0);
+  CHECK_FALSE(source.next());
+}
+
+TEST_CASE_TEMPLATE("close throws generator_exit at every level", Kind, two_way, waiting) {
   std::string log;
   const auto swallowing = [&](generator_of<Kind> inner, const char* name) -> generator_of<Kind> {
     try {
@@ -242,7 +263,7 @@ TEST_CASE_TEMPLATE("close throws generator_exit at every level", Kind, plain, wa
   CHECK(log == "inner outer");
 }
 
-TEST_CASE_TEMPLATE("close reports a clean-up that fails or yields", Kind, plain, waiting) {
+TEST_CASE_TEMPLATE("close reports a clean-up that fails or yields", Kind, two_way, waiting) {
   const auto stubborn = [](bool throws) -> generator_of<Kind> {
     const tracked local;
     try {
@@ -410,7 +431,7 @@ TEST_CASE("sent values may be move-only or references") {
 }
 
 TEST_CASE("throw_in throws at the innermost paused co_yield") {
-  auto source = around<plain>([]() -> generator<int> {
+  auto source = around<two_way>([]() -> generator_of<two_way> {
     int answer = 0;
     try {
       co_yield 1;
@@ -424,22 +445,11 @@ TEST_CASE("throw_in throws at the innermost paused co_yield") {
   CHECK_THROWS_WITH(source.throw_in(std::range_error("uncaught")), "uncaught");
   CHECK_THROWS_WITH(source.throw_in(std::range_error("ended")), "ended");
 
-  auto fresh = between(1, 2);
+  auto fresh = between<two_way>(1, 2);
   CHECK_THROWS_AS(fresh.throw_in(std::exception_ptr()), std::logic_error);
   CHECK_THROWS_WITH(fresh.throw_in(std::range_error("fresh")), "fresh");
   CHECK_FALSE(fresh.next());
 }
-
-// Parks the strand once, as any real wait would.
-struct nap {
-  static bool start(weft::strand& self) {
-    self.paused = weft::strand::pause::park;
-    self.wake();
-    return false;
-  }
-  [[nodiscard]] weft::result<> finish() const { return ends_with ? ends_with : weft::result<>(); }
-  weft::failure ends_with;
-};
 
 TEST_CASE("an async generator waits between yields, and while it is closed") {
   std::string log;
