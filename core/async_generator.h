@@ -40,7 +40,7 @@ class async_generator;
 
 namespace detail {
 
-template <yieldable T>
+template <class Held>
 class async_generator_source;
 
 template <yieldable T>
@@ -152,7 +152,8 @@ class [[nodiscard("a generator does nothing until it is read")]] async_generator
 
  private:
   friend promise_type;
-  friend detail::async_generator_source<T>;
+  template <class Held>
+  friend class detail::async_generator_source;
   explicit async_generator(detail::async_generator_chain chain) noexcept
       : chain_(std::move(chain)) {}
 

@@ -1,0 +1,247 @@
+// The protocol between the stages of a pipeline.
+//
+// A pipeline is one object: each stage holds the one before it as a member, and pulls from it with
+// an ordinary call, which the compiler inlines. A *source* (a stage with all that is upstream) has:
+//
+//   item_type              A value, which the puller may move from, or an lvalue reference.
+//   waits                  Whether it needs a strand.
+//   concurrent             Whether it starts Gs, and so must be closed before it is destroyed.
+//   pull(turn)             The address of the next item, valid until the next call; or null.
+//   close(turn, errors)    Only if it waits. Ends everything upstream and merges what goes wrong
+//                          into `errors`. False if it is not done. It may be repeated.
+//
+// Waiting is polled, so that no stage needs a frame. A source that must wait starts an operation on
+// the turn's strand, marks the turn as `waiting`, and gives null (or false). That passes down to
+// the one coroutine that drives the pipeline, which suspends. When the operation is over, the
+// driver makes the same call again, and it finds its way back to the source that waited. Nothing
+// else is called in between. Null in a turn that is not waiting is the end.
+//
+// After the end or an exception a source is never pulled again, and its owner closes it.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/awaitable.h>
+#include <weft/core/internal/generator_promise.h>
+
+namespace weft::detail {
+
+struct plain_turn {
+  static constexpr bool waiting = false;
+};
+
+struct strand_turn {
+  strand& self;
+  bool waiting = false;
+};
+
+template <class Turn>
+concept any_turn = std::same_as<Turn, plain_turn> || std::same_as<Turn, strand_turn>;
+
+template <class Source>
+concept source = yieldable<typename Source::item_type> && requires {
+  { Source::waits } -> std::convertible_to<bool>;
+  { Source::concurrent } -> std::convertible_to<bool>;
+};
+
+template <source Source>
+using item_of = typename Source::item_type;
+
+// What a source that reads from `Upstream...` has in common with them.
+template <yieldable T, bool Waits, source... Upstream>
+struct source_of_items {
+  using item_type = T;
+  using pointer = item_pointer<T>;
+  static constexpr bool waits = (Waits || ... || Upstream::waits);
+  static constexpr bool concurrent = (false || ... || Upstream::concurrent);
+};
+
+// An item that outlives the next pull: references become copies, also inside pairs and tuples.
+template <class T>
+struct owned {
+  using type = T;
+};
+template <class T>
+using owned_t = typename owned<std::remove_cvref_t<T>>::type;
+template <class First, class Second>
+  requires(std::is_reference_v<First> || std::is_reference_v<Second>)
+struct owned<std::pair<First, Second>> {
+  using type = std::pair<owned_t<First>, owned_t<Second>>;
+};
+template <class... Parts>
+struct owned<std::tuple<Parts...>> {
+  using type = std::tuple<owned_t<Parts>...>;
+};
+
+// What a function that returns R gives as an item.
+template <class R>
+using item_for = std::conditional_t<std::is_lvalue_reference_v<R>, R, std::remove_cvref_t<R>>;
+
+// Where a stage keeps the item that it made.
+template <yieldable T>
+class slot {
+ public:
+  template <class... Arguments>
+  item_pointer<T> put(Arguments&&... arguments) {
+    return std::addressof(item_.emplace(std::forward<Arguments>(arguments)...));
+  }
+  // The item may refer to the one that it was made from, so it goes first.
+  void clear() noexcept {
+    if constexpr (!std::is_trivially_destructible_v<T>) item_.reset();
+  }
+
+ private:
+  std::optional<T> item_;
+};
+
+template <class T>
+class slot<T&> {
+ public:
+  T* put(T& item) noexcept { return std::addressof(item); }
+  void clear() noexcept {}
+};
+
+// An optional for state that points into the pipeline, and so cannot follow it when it is moved.
+template <class T>
+class pinned {
+ public:
+  pinned() noexcept {}      // NOLINT(*-equals-default): the union's member stays unmade
+  pinned(pinned&& other) {  // NOLINT(*-noexcept-move-*, *-exception-escape)
+    if (other.full_)
+      throw_misuse("weft::pipeline: moved in the middle of an item. Pass it as an lvalue instead.");
+  }
+  ~pinned() { reset(); }
+
+  // `make` returns a T, which need not be movable.
+  template <std::invocable Make>
+  T& fill(Make make) {
+    reset();
+    ::new (static_cast<void*>(std::addressof(held_))) T(make());
+    full_ = true;
+    return held_;
+  }
+  void reset() noexcept {
+    if (std::exchange(full_, false)) held_.~T();
+  }
+
+  explicit operator bool() const noexcept { return full_; }
+  T& operator*() noexcept { return held_; }
+  T* operator->() noexcept { return std::addressof(held_); }
+
+ private:
+  union {
+    T held_;
+  };
+  bool full_ = false;
+};
+
+// An await by a stage.
+template <awaitable A>
+class polled {
+  struct held {
+    held_operation<A> operation;
+  };
+
+ public:
+  [[nodiscard]] bool waiting() const noexcept { return static_cast<bool>(held_); }
+
+  // Starts what `make` returns, unless that has been done. True once it is over.
+  template <std::invocable Make>
+  bool ready(strand_turn& turn, Make make) {
+    if (held_) return true;
+    held_.fill([&] { return held{held_operation<A>(make())}; });
+    try {
+      turn.waiting = !held_->operation.start(turn.self);
+    } catch (...) {
+      held_.reset();
+      throw;
+    }
+    return !turn.waiting;
+  }
+
+  result<awaited_t<A>> finish() {
+    result<awaited_t<A>> outcome = held_->operation.finish();
+    held_.reset();
+    return outcome;
+  }
+
+  // ready() and finish() for a close(): the outcome goes to `errors`.
+  template <std::invocable Make>
+  bool settle(strand_turn& turn, failure& errors, Make make) noexcept {
+    try {
+      if (!ready(turn, make)) return false;
+      errors.merge(finish().failure());
+    } catch (...) {
+      errors.merge(failure::current());
+    }
+    return true;
+  }
+
+ private:
+  pinned<held> held_;
+};
+
+template <source Source>
+bool close_source(Source& upstream, any_turn auto& turn, failure& errors) {
+  if constexpr (Source::waits) return upstream.close(turn, errors);
+  return true;
+}
+
+// Closes and destroys a part that has ended before the whole has. It throws what went wrong.
+template <source Source>
+class retirement {
+ public:
+  [[nodiscard]] bool begun() const noexcept { return begun_; }
+
+  bool retire(auto& holder, strand_turn& turn) {
+    begun_ = true;
+    if (!holder->close(turn, errors_)) return false;
+    begun_ = false;
+    holder.reset();
+    if (errors_) std::exchange(errors_, {}).raise();
+    return true;
+  }
+
+ private:
+  failure errors_;
+  bool begun_ = false;
+};
+
+template <source Source>
+  requires(!Source::waits)
+class retirement<Source> {
+ public:
+  static constexpr bool begun() noexcept { return false; }
+
+  static bool retire(auto& holder, any_turn auto& /*turn*/) noexcept {
+    holder.reset();
+    return true;
+  }
+};
+
+// How a driver takes one turn: `while (!co_await one_turn(call)) {}` repeats `call` until it no
+// longer waits.
+template <std::invocable<strand_turn&> Call>
+class one_turn {
+ public:
+  explicit one_turn(Call call) noexcept : call_(call) {}
+
+  bool start(strand& self) {
+    strand_turn turn{self};
+    call_(turn);
+    done_ = !turn.waiting;
+    return done_;
+  }
+  [[nodiscard]] result<bool> finish() const noexcept { return result<bool>(std::in_place, done_); }
+
+ private:
+  Call call_;
+  bool done_ = false;
+};
+
+}  // namespace weft::detail
