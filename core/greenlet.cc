@@ -14,6 +14,7 @@ using detail::greenlet_state;
 using detail::greenlet_tree;
 using detail::life;
 using detail::require_mine;
+using detail::state_of;
 
 namespace {
 
@@ -50,7 +51,8 @@ void print_unraisable(const std::exception_ptr& exception) noexcept {
 
 void detail::throw_null_body() { refuse("run", "a body that is null"); }
 
-greenlet_state& detail::require_mine(greenlet_state* state, const char* what) {
+greenlet_state& detail::require_mine(greenlet_base* handle, const char* what) {
+  greenlet_state* state = state_of(handle);
   if (state == nullptr) refuse(what, "an empty handle");
   if (state->tree->is_mine()) return *state;
   refuse(what, state->tree->is(life::dead) ? "a greenlet whose thread or G has ended"
@@ -68,11 +70,12 @@ greenlet::unraisable_hook greenlet::set_unraisable_hook(unraisable_hook hook) no
   return installed_hook.exchange(hook, std::memory_order_acq_rel);
 }
 
-greenlet_state* greenlet::make_state(std::unique_ptr<detail::any_body> body,
-                                     const detail::stack_request& request, const greenlet* parent) {
+detail::greenlet_base* greenlet::make_state(std::unique_ptr<detail::any_body> body,
+                                            const detail::stack_request& request,
+                                            const greenlet* parent) {
   if (parent != nullptr) require_mine(parent->state_, "make a child of");
   greenlet adopter = parent != nullptr ? *parent : current();
-  greenlet_tree& tree = *adopter.state_->tree;
+  greenlet_tree& tree = *state_of(adopter.state_)->tree;
   if (parent != nullptr) tree.collect_dropped();
   auto* made = new greenlet_state;
   made->body = std::move(body);
@@ -85,7 +88,7 @@ greenlet_state* greenlet::make_state(std::unique_ptr<detail::any_body> body,
 greenlet greenlet::current() {
   greenlet_tree& tree = greenlet_tree::mine();
   tree.collect_dropped();
-  return greenlet_access::share(tree.current);
+  return greenlet_access::share(tree.current());
 }
 
 value greenlet::throw_in(std::exception_ptr exception) const {
@@ -98,9 +101,9 @@ value greenlet::throw_in(std::exception_ptr exception) const {
 
 greenlet greenlet::parent() const& {
   if (state_ == nullptr) refuse("find the parent of", "an empty handle");
-  std::unique_lock lock(state_->tree->lock, std::defer_lock);
-  if (!state_->tree->is_mine()) lock.lock();
-  return greenlet_access::share(state_->parent);
+  std::unique_lock lock(state_of(state_)->tree->lock, std::defer_lock);
+  if (!state_of(state_)->tree->is_mine()) lock.lock();
+  return greenlet_access::share(state_of(state_)->parent);
 }
 
 void greenlet::set_parent(const greenlet& parent) const {
@@ -111,9 +114,13 @@ void greenlet::set_parent(const greenlet& parent) const {
   child.tree->exchange_parent(child, parent);
 }
 
-bool greenlet::dead() const noexcept { return state_ != nullptr && state_->is(life::dead); }
+bool greenlet::dead() const noexcept {
+  return state_ != nullptr && state_of(state_)->is(life::dead);
+}
 
-greenlet::operator bool() const noexcept { return state_ != nullptr && state_->is(life::live); }
+greenlet::operator bool() const noexcept {
+  return state_ != nullptr && state_of(state_)->is(life::live);
+}
 
 void* greenlet::find_body(const std::type_info& type) const {
   const greenlet_state& state = require_mine(state_, "reach the body of");
@@ -125,7 +132,7 @@ std::vector<stack_frame> greenlet::backtrace() const {
   const greenlet_state& state = require_mine(state_, "take the backtrace of");
   if (!state.is(life::live)) return {};
   return detail::symbolize(
-      detail::return_addresses(&state == state.tree->current ? nullptr : &state.saved));
+      detail::return_addresses(&state == state.tree->current() ? nullptr : &state.saved));
 }
 
 greenlet::trace_function greenlet::set_trace(trace_function trace) {
@@ -133,10 +140,7 @@ greenlet::trace_function greenlet::set_trace(trace_function trace) {
   trace_function previous = get_trace();
   const auto replaced = std::exchange(
       tree.trace, trace ? std::make_shared<const trace_function>(std::move(trace)) : nullptr);
-  if (tree.trace)
-    tree.detours.fetch_or(greenlet_tree::tracing, std::memory_order_relaxed);
-  else
-    tree.detours.fetch_and(~greenlet_tree::tracing, std::memory_order_relaxed);
+  tree.shut_gate();
   return previous;
 }
 

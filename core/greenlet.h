@@ -22,6 +22,7 @@
 // carries that out when it next switches, makes a greenlet or calls current().
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <exception>
@@ -57,22 +58,48 @@ concept greenlet_body = std::constructible_from<std::decay_t<F>, F> &&
 
 namespace detail {
 
-struct greenlet_state;
 struct greenlet_access;
 
-struct route {
-  context* from;  // null if it is not the simple case, and then nothing was done
-  context* to;
+// The simple case of a switch is one to a live greenlet of the caller's tree, with nothing else to
+// attend to. Each tree has a gate, which is open while that is all it takes to know so.
+struct gate {
+  static constinit exception_state no_thread;
+  // That of every greenlet that is not live.
+  static constinit gate never_open;
+
+  std::atomic<exception_state*> open_on = &no_thread;
+  strand* open_to = nullptr;
+  context* current = nullptr;
 };
 
-// The simple case is a switch to a paused greenlet of this tree, with nothing else to attend to.
-WEFT_PER_THREAD route try_depart(greenlet_state* target) noexcept;
-value switch_slowly(greenlet_state* target, value&& sent);
+// As much of a greenlet as the simple case needs. The rest is in internal/greenlet_tree.h.
+struct greenlet_base : context {
+  std::atomic<gate*> entrance = &gate::never_open;
+};
+
+value switch_slowly(greenlet_base* target, value&& sent);
 // Receives a switch that was not the simple case.
 value arrive(context& self);
 
-void retain(greenlet_state& state) noexcept;
-void release(greenlet_state* state) noexcept;
+[[gnu::always_inline]] inline value switch_to(greenlet_base* target, value&& sent) {
+  if (target != nullptr) [[likely]] {
+    gate& way = *target->entrance.load(std::memory_order_relaxed);
+    const whereabouts caller = here();
+    // ASan cannot be told of a switch to oneself.
+    if (way.open_on.load(std::memory_order_relaxed) == caller.thread &&
+        way.open_to == caller.running && (WEFT_ASAN == 0 || way.current != target)) [[likely]] {
+      context& self = *std::exchange(way.current, target);
+      hand_over(self, *target, *caller.thread);
+      if (void* received = jump(self, *target, &sent)) [[likely]]
+        return std::move(*static_cast<value*>(received));
+      return arrive(self);
+    }
+  }
+  return switch_slowly(target, std::move(sent));
+}
+
+void retain(greenlet_base& state) noexcept;
+void release(greenlet_base* handle) noexcept;
 
 }  // namespace detail
 
@@ -118,14 +145,7 @@ class greenlet {
   // Returns, or throws, whatever is next sent to the caller, by any greenlet.
   template <class... Arguments>
   [[gnu::always_inline]] value switch_to(Arguments&&... arguments) const {  // NOLINT(*-nodiscard)
-    value sent = value::of(std::forward<Arguments>(arguments)...);
-    const detail::route way = detail::try_depart(state_);
-    if (way.from == nullptr) [[unlikely]]
-      return detail::switch_slowly(state_, std::move(sent));
-    void* received = detail::jump(*way.from, *way.to, &sent);
-    if (received == nullptr) [[unlikely]]
-      return detail::arrive(*way.from);
-    return std::move(*static_cast<value*>(received));
+    return detail::switch_to(state_, value::of(std::forward<Arguments>(arguments)...));
   }
 
   // Switches, and throws in this greenlet: greenlet_exit, unless an exception is given. One that
@@ -179,18 +199,18 @@ class greenlet {
   friend std::hash<greenlet>;
 
   template <class F>
-  static detail::greenlet_state* make(const stack_options& options, F&& body,
-                                      const greenlet* parent) {
+  static detail::greenlet_base* make(const stack_options& options, F&& body,
+                                     const greenlet* parent) {
     const detail::stack_request request = detail::request_stack_for<std::decay_t<F>>(options);
     return make_state(std::make_unique<detail::body_of<std::decay_t<F>>>(std::forward<F>(body)),
                       request, parent);
   }
-  static detail::greenlet_state* make_state(std::unique_ptr<detail::any_body> body,
-                                            const detail::stack_request& request,
-                                            const greenlet* parent);
+  static detail::greenlet_base* make_state(std::unique_ptr<detail::any_body> body,
+                                           const detail::stack_request& request,
+                                           const greenlet* parent);
   [[nodiscard]] void* find_body(const std::type_info& type) const;
 
-  detail::greenlet_state* state_ = nullptr;
+  detail::greenlet_base* state_ = nullptr;
 };
 
 }  // namespace weft

@@ -2,7 +2,8 @@
 
 namespace weft::detail {
 
-constinit thread_local strand* running_strand = nullptr;
+// The assembly in here() names it.
+[[gnu::used]] constinit thread_local strand* running_strand = nullptr;
 
 strand* current_strand() noexcept {
   WEFT_THIS_THREAD();

@@ -6,19 +6,19 @@
 
 namespace weft::detail {
 
-constinit thread_local exception_state* thread_exceptions = nullptr;
+// The assembly in here() names it.
+[[gnu::used]] constinit thread_local exception_state* thread_exceptions = nullptr;
 
-void prepare_thread() noexcept {
+exception_state& prepare_thread() noexcept {
   WEFT_THIS_THREAD();
-  thread_exceptions = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
   watch_for_overflow();
+  thread_exceptions = reinterpret_cast<exception_state*>(abi::__cxa_get_globals());
+  return *thread_exceptions;
 }
 
-void hand_over_here(context& from, const context& to) noexcept {
+whereabouts look_up_whereabouts() noexcept {
   WEFT_THIS_THREAD();
-  if (thread_exceptions == nullptr) [[unlikely]]
-    prepare_thread();
-  hand_over(from, to);
+  return {thread_exceptions, running_strand};
 }
 
 }  // namespace weft::detail

@@ -13,6 +13,7 @@
 #include <weft/core/context/registers.h>
 #include <weft/core/context/stack.h>
 #include <weft/core/internal/platform.h>
+#include <weft/core/strand.h>
 
 #if WEFT_ASAN
 #include <sanitizer/common_interface_defs.h>
@@ -45,22 +46,46 @@ struct context {
 #endif
 };
 
-// Null until prepare_thread().
-extern constinit thread_local exception_state* thread_exceptions;
-WEFT_PER_THREAD void prepare_thread() noexcept;
+// Who is running, and where.
+struct whereabouts {
+  exception_state* thread;  // null until prepare_thread()
+  strand* running;          // null on a plain thread
+};
 
-// Only for WEFT_PER_THREAD functions, on a thread that is prepared.
-[[gnu::always_inline]] inline void hand_over(context& from, const context& to) noexcept {
-  exception_state& of_thread = *thread_exceptions;
-  from.floats.save();
-  __builtin_memcpy(&from.exceptions, &of_thread, sizeof of_thread);
-  __builtin_memcpy(&of_thread, &to.exceptions, sizeof of_thread);
-  if (from.floats.differs_from(to.floats)) [[unlikely]]
-    to.floats.load();
+WEFT_PER_THREAD exception_state& prepare_thread() noexcept;
+WEFT_PER_THREAD whereabouts look_up_whereabouts() noexcept;
+
+// The compiler cannot keep this from before a change of threads.
+[[gnu::always_inline]] inline whereabouts here() noexcept {
+#if defined(__x86_64__) && (!defined(__PIC__) || defined(__PIE__))
+  whereabouts found{};
+  asm volatile(
+      "movq _ZN4weft6detail17thread_exceptionsE@gottpoff(%%rip), %0\n\t"
+      "movq _ZN4weft6detail14running_strandE@gottpoff(%%rip), %1\n\t"
+      "movq %%fs:(%0), %0\n\t"
+      "movq %%fs:(%1), %1"
+      : "=r"(found.thread), "=r"(found.running)
+      :
+      : "memory");
+  return found;
+#else
+  return look_up_whereabouts();
+#endif
 }
 
-// The same for any caller.
-WEFT_PER_THREAD void hand_over_here(context& from, const context& to) noexcept;
+[[gnu::always_inline]] inline exception_state& exceptions_of_this_thread() noexcept {
+  if (exception_state* known = here().thread) [[likely]]
+    return *known;
+  return prepare_thread();
+}
+
+[[gnu::always_inline]] inline void hand_over(
+    context& from, const context& to,
+    exception_state& of_thread = exceptions_of_this_thread()) noexcept {
+  from.floats.swap_for(to.floats);
+  __builtin_memcpy(&from.exceptions, &of_thread, sizeof of_thread);
+  __builtin_memcpy(&of_thread, &to.exceptions, sizeof of_thread);
+}
 
 // The entry function of a context calls this first.
 [[gnu::always_inline]] inline void landed([[maybe_unused]] context& self) noexcept {

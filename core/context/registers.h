@@ -25,10 +25,10 @@ struct registers {
 // Rounding, flushing to zero, and which exceptions trap.
 struct float_control {
   void save() noexcept { asm volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87)); }
-  void load() const noexcept { asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(sse), "m"(x87)); }
-  [[nodiscard]] bool differs_from(const float_control& other) const noexcept {
-    constexpr std::uint32_t status_flags = 0x3f;
-    return (sse ^ other.sse) > status_flags || x87 != other.x87;
+  // Comparing first would cost more, since it waits for the slow stmxcsr.
+  void swap_for(const float_control& next) noexcept {
+    save();
+    asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(next.sse), "m"(next.x87));
   }
 
   std::uint32_t sse = 0;
@@ -86,9 +86,10 @@ struct float_control {
 
 struct float_control {
   void save() noexcept { asm volatile("mrs %0, fpcr" : "=r"(fpcr)); }
-  void load() const noexcept { asm volatile("msr fpcr, %0" : : "r"(fpcr)); }
-  [[nodiscard]] bool differs_from(const float_control& other) const noexcept {
-    return fpcr != other.fpcr;
+  void swap_for(const float_control& next) noexcept {
+    save();
+    if (fpcr != next.fpcr) [[unlikely]]
+      asm volatile("msr fpcr, %0" : : "r"(next.fpcr));
   }
 
   std::uint64_t fpcr = 0;

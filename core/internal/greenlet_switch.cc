@@ -20,7 +20,8 @@ greenlet_state& nearest_not_dead(greenlet_state& from) noexcept {
 void depart(greenlet_state& target, message&& sent) noexcept {
   greenlet_tree& tree = *target.tree;
   tree.in_transit = std::move(sent);
-  tree.origin = std::exchange(tree.current, &target);
+  tree.origin = tree.current();
+  tree.simple.current = &target;
 }
 
 void greenlet_entry(void* state) noexcept;
@@ -29,7 +30,7 @@ void start_if_unstarted(greenlet_state& target) {
   if (!target.is(life::unstarted)) return;
   target.own_stack = &take_stack(target.request, "greenlet");
   launch(target, *target.own_stack, greenlet_entry, &target);
-  target.stage.store(life::live, std::memory_order_relaxed);
+  target.tree->mark_live(target);
 }
 
 message run_body(greenlet_state& self) noexcept {
@@ -65,7 +66,7 @@ void greenlet_entry(void* state) noexcept {
   greenlet_state& self = *static_cast<greenlet_state*>(state);
   landed(self);
   greenlet_state& heir = live_and_die(self);
-  hand_over_here(self, heir);
+  hand_over(self, heir);
   jump_for_good(self, heir);
 }
 
@@ -73,7 +74,7 @@ void call_trace(greenlet_tree& tree, greenlet_state& origin, message& received) 
   const auto trace = tree.trace;
   try {
     (*trace)(received.exception ? greenlet::event::throw_in : greenlet::event::switch_to,
-             greenlet_access::share(&origin), greenlet_access::share(tree.current));
+             greenlet_access::share(&origin), greenlet_access::share(tree.current()));
   } catch (...) {
     greenlet::set_trace(nullptr);
     received = {.exception = std::current_exception()};
@@ -82,34 +83,18 @@ void call_trace(greenlet_tree& tree, greenlet_state& origin, message& received) 
 
 }  // namespace
 
-route try_depart(greenlet_state* target) noexcept {
-  WEFT_THIS_THREAD();
-  if (target == nullptr) [[unlikely]]
-    return {};
-  greenlet_tree& tree = *target->tree;
-  if (!tree.is_owned_here()) [[unlikely]]
-    return {};
-  greenlet_state* const origin = tree.current;
-  if (!target->is(life::live) || target == origin ||
-      tree.detours.load(std::memory_order_relaxed) != 0 || thread_exceptions == nullptr)
-      [[unlikely]]
-    return {};
-  tree.current = target;
-  hand_over(*origin, *target);
-  return {origin, target};
-}
-
-value switch_slowly(greenlet_state* target, value&& sent) {
+value switch_slowly(greenlet_base* target, value&& sent) {
   return transfer(require_mine(target, "switch to"), {.payload = std::move(sent)});
 }
 
 value transfer(greenlet_state& target, message&& sent) {
-  greenlet_state& self = *target.tree->current;
+  greenlet_state& self = *target.tree->current();
   greenlet_state& next = nearest_not_dead(target);
   start_if_unstarted(next);
   depart(next, std::move(sent));
+  target.tree->try_to_open_gate();
   if (&next != &self) {
-    hand_over_here(self, next);
+    hand_over(self, next);
     if (void* received = jump(self, next)) return std::move(*static_cast<value*>(received));
   }
   return arrive(self);

@@ -7,15 +7,19 @@
 
 namespace weft::detail {
 
-constinit thread_local greenlet_tree* thread_tree = nullptr;
+constinit exception_state gate::no_thread;
+constinit gate gate::never_open;
 
 namespace {
+
+// The tree of this thread itself, as opposed to those of the Gs that it runs.
+constinit thread_local greenlet_tree* thread_tree = nullptr;
 
 // Throws greenlet_exit in a paused greenlet. Meanwhile the caller is its parent, so that control
 // comes back here, whether it ends or switches to its parent.
 void unwind(greenlet_state& victim) noexcept {
   greenlet_tree& tree = *victim.tree;
-  greenlet_state* const dropper = tree.current;
+  greenlet_state* const dropper = tree.current();
   greenlet_state* const former =
       greenlet_access::surrender(tree.exchange_parent(victim, greenlet_access::share(dropper)));
   try {
@@ -39,8 +43,8 @@ bool leave_for_owner(greenlet_state& state) noexcept {
   greenlet_tree& tree = *state.tree;
   const std::scoped_lock lock(tree.lock);
   if (tree.closed) return false;
-  state.next_dropped = std::exchange(tree.dropped, &state);
-  tree.detours.fetch_or(greenlet_tree::has_dropped, std::memory_order_relaxed);
+  state.next_dropped = tree.dropped.exchange(&state, std::memory_order_relaxed);
+  tree.shut_gate();
   return true;
 }
 
@@ -56,7 +60,7 @@ greenlet_state* drop_last(greenlet_state& state) noexcept {
     delete &tree;
     return nullptr;
   }
-  if (!tree.is_mine() || &state == tree.current) {
+  if (!tree.is_mine() || &state == tree.current()) {
     if (leave_for_owner(state) || !state.is(life::dead)) return nullptr;
     // It may have stored a new handle while the tree closed.
     if (!has_one_handle(state)) return &state;
@@ -107,7 +111,7 @@ struct anchor final : local {
 
   void close() noexcept override {
     // Otherwise a greenlet or a G has called exit(), which unwinds no stack.
-    if (!tree->is_mine() || tree->current != tree) return;
+    if (!tree->is_mine() || tree->current() != tree) return;
     while (!try_to_close()) {
       tree->collect_dropped();
       // Newest first, as with objects on a stack: a child may be using its creator's locals.
@@ -120,7 +124,8 @@ struct anchor final : local {
 
   [[nodiscard]] bool try_to_close() const noexcept {
     const std::scoped_lock lock(tree->lock);
-    if (tree->newest != nullptr || tree->dropped != nullptr || tree->trace) return false;
+    if (tree->newest != nullptr || tree->has_detours()) return false;
+    tree->shut_gate();
     tree->closed = true;
     tree->stage.store(life::dead, std::memory_order_relaxed);
     tree->owner.store(&key, std::memory_order_relaxed);
@@ -137,11 +142,12 @@ struct anchor final : local {
 
 }  // namespace
 
-void retain(greenlet_state& state) noexcept {
-  state.handles.fetch_add(1, std::memory_order_relaxed);
+void retain(greenlet_base& state) noexcept {
+  state_of(&state)->handles.fetch_add(1, std::memory_order_relaxed);
 }
 
-void release(greenlet_state* state) noexcept {
+void release(greenlet_base* handle) noexcept {
+  greenlet_state* state = state_of(handle);
   while (state != nullptr) {
     // Each decrement pairs with the load that finds the last handle.
     std::size_t count = state->handles.load(std::memory_order_acquire);
@@ -167,7 +173,9 @@ greenlet_tree& greenlet_tree::mine() {
   auto* made = added->tree = new greenlet_tree;
   of_owner.add(std::move(added));
   made->tree = made;
-  made->stage.store(life::live, std::memory_order_relaxed);
+  made->simple.open_to = running_strand;
+  made->simple.current = made;
+  made->mark_live(*made);
   if (running_strand != nullptr)
     made->owner.store(running_strand, std::memory_order_relaxed);
   else
@@ -177,7 +185,21 @@ greenlet_tree& greenlet_tree::mine() {
 
 bool greenlet_tree::is_mine() const noexcept {
   WEFT_THIS_THREAD();
-  return is_owned_here();
+  const void* caller = running_strand;
+  if (caller == nullptr) caller = thread_tree;
+  return owner.load(std::memory_order_relaxed) == caller;
+}
+
+void greenlet_tree::try_to_open_gate() noexcept {
+  exception_state* const thread = &exceptions_of_this_thread();
+  if (simple.open_on.load(std::memory_order_relaxed) == thread || has_detours()) return;
+  const std::scoped_lock held(lock);
+  if (!has_detours()) simple.open_on.store(thread, std::memory_order_relaxed);
+}
+
+void greenlet_tree::mark_live(greenlet_state& started) noexcept {
+  started.stage.store(life::live, std::memory_order_relaxed);
+  started.entrance.store(&simple, std::memory_order_relaxed);
 }
 
 void greenlet_tree::enlist(greenlet_state& added) noexcept {
@@ -188,6 +210,7 @@ void greenlet_tree::enlist(greenlet_state& added) noexcept {
 
 void greenlet_tree::mark_dead(greenlet_state& ended) noexcept {
   ended.stage.store(life::dead, std::memory_order_relaxed);
+  ended.entrance.store(&gate::never_open, std::memory_order_relaxed);
   (ended.newer != nullptr ? ended.newer->older : newest) = ended.older;
   if (ended.older != nullptr) ended.older->newer = ended.newer;
   if (std::exchange(ended.kept, false)) leave_for_owner(ended);
@@ -200,12 +223,11 @@ greenlet greenlet_tree::exchange_parent(greenlet_state& child, greenlet adopter)
 }
 
 void greenlet_tree::collect_dropped() noexcept {
-  if ((detours.load(std::memory_order_relaxed) & has_dropped) == 0) return;
+  if (dropped.load(std::memory_order_relaxed) == nullptr) return;
   greenlet_state* each = nullptr;
   {
     const std::scoped_lock held(lock);
-    each = std::exchange(dropped, nullptr);
-    detours.fetch_and(~has_dropped, std::memory_order_relaxed);
+    each = dropped.exchange(nullptr, std::memory_order_relaxed);
   }
   while (each != nullptr) release(std::exchange(each, each->next_dropped));
 }

@@ -2,9 +2,9 @@
 //
 // A tree has one owner, a thread or a G, and only the owner touches it, with these exceptions:
 //
-//   1. Anyone may count handles, and read `stage`, `owner` and `detours`.
+//   1. Anyone may count handles, and read `stage`, `entrance`, `owner` and the gate but `current`.
 //   2. The owner writes `parent` under `lock`, so that others may read it under `lock`.
-//   3. `dropped` and `closed` are guarded by `lock`.
+//   3. `dropped` and `closed` are guarded by `lock`. So is opening the gate; anyone may shut it.
 //
 // A switch counts no handles. Instead, the count never reaches zero: whoever holds the last handle
 // either frees the greenlet, or if that is not theirs to do now (it is running, or belongs to
@@ -29,7 +29,7 @@ struct greenlet_tree;
 
 enum class life : std::uint8_t { unstarted, live, dead };
 
-struct greenlet_state : context, cached {
+struct greenlet_state : greenlet_base, cached {
   [[nodiscard]] bool is(life wanted) const noexcept {
     return stage.load(std::memory_order_relaxed) == wanted;
   }
@@ -58,24 +58,27 @@ struct message {
   std::exception_ptr exception;
 };
 
-// The tree of this thread itself, as opposed to those of the Gs that it runs.
-extern constinit thread_local greenlet_tree* thread_tree;
+inline greenlet_state* state_of(greenlet_base* base) noexcept {
+  return static_cast<greenlet_state*>(base);
+}
 
 struct greenlet_tree : greenlet_state {
-  // The bits of `detours`.
-  static constexpr unsigned tracing = 1;
-  static constexpr unsigned has_dropped = 2;
-
   // That of the caller, which is made on first use.
   WEFT_PER_THREAD static greenlet_tree& mine();
   [[nodiscard]] WEFT_PER_THREAD bool is_mine() const noexcept;
-  // The same, only for WEFT_PER_THREAD functions.
-  [[nodiscard, gnu::always_inline]] bool is_owned_here() const noexcept {
-    const void* caller = running_strand;
-    if (caller == nullptr) caller = thread_tree;
-    return owner.load(std::memory_order_relaxed) == caller;
+
+  [[nodiscard]] greenlet_state* current() const noexcept {
+    return static_cast<greenlet_state*>(simple.current);
   }
 
+  [[nodiscard]] bool has_detours() const noexcept {
+    return trace || dropped.load(std::memory_order_relaxed) != nullptr;
+  }
+  // Opens it for this thread, unless there are detours.
+  void try_to_open_gate() noexcept;
+  void shut_gate() noexcept { simple.open_on.store(&gate::no_thread, std::memory_order_relaxed); }
+
+  void mark_live(greenlet_state& started) noexcept;
   void enlist(greenlet_state& added) noexcept;
   void mark_dead(greenlet_state& ended) noexcept;
   // Takes over one handle, and returns the one to the former parent.
@@ -85,9 +88,7 @@ struct greenlet_tree : greenlet_state {
 
   // The strand; for a thread the tree itself; and once it is closed, neither.
   std::atomic<const void*> owner = nullptr;
-  // Reasons why no switch is the simple case.
-  std::atomic<unsigned> detours = 0;
-  greenlet_state* current = this;
+  gate simple;
 
   // The switch under way, unless it is the simple case.
   greenlet_state* origin = nullptr;
@@ -98,7 +99,7 @@ struct greenlet_tree : greenlet_state {
   greenlet_state* newest = nullptr;
 
   std::mutex lock;
-  greenlet_state* dropped = nullptr;
+  std::atomic<greenlet_state*> dropped = nullptr;  // atomic, so that the owner may peek
   bool closed = false;
 };
 
@@ -113,12 +114,12 @@ struct greenlet_access {
     return adopt(state);
   }
   static greenlet_state* surrender(greenlet handle) noexcept {
-    return std::exchange(handle.state_, nullptr);
+    return state_of(std::exchange(handle.state_, nullptr));
   }
 };
 
 // Throws greenlet_error, unless `state` is in the caller's tree. `what` names the operation.
-greenlet_state& require_mine(greenlet_state* state, const char* what);
+greenlet_state& require_mine(greenlet_base* handle, const char* what);
 
 // A switch within the caller's tree, in full generality.
 value transfer(greenlet_state& target, message&& sent);

@@ -184,7 +184,7 @@ TEST_CASE("a greenlet is true from its start to its death") {
 }
 
 TEST_CASE("switching to oneself returns at once") {
-  CHECK(greenlet::current().switch_to(5).as<int>() == 5);
+  for (const int sent : {5, 6}) CHECK(greenlet::current().switch_to(sent).as<int>() == sent);
   CHECK_THROWS_AS(greenlet::current().throw_in(), greenlet_exit);
 }
 
