@@ -14,6 +14,9 @@ namespace {
 using weft::task;
 using weft::test::drive;
 
+// ASan's frames are slow, and large enough that fewer would overflow the stack.
+constexpr int deep = WEFT_ASAN ? 100'000 : 1'000'000;
+
 task<int> number(int value) { co_return value; }
 
 task<int> broken() {
@@ -21,7 +24,11 @@ task<int> broken() {
   co_return 0;
 }
 
-task<int> depth_of(int left) { co_return left == 0 ? 0 : 1 + co_await depth_of(left - 1); }
+// No `?:` here: in a co_return, g++ 16 awaits in the branch that is not taken too.
+task<int> depth_of(int left) {
+  if (left == 0) co_return 0;
+  co_return 1 + co_await depth_of(left - 1);
+}
 
 task<int> plus_one(task<int> inner) { co_return 1 + co_await inner; }
 
@@ -85,22 +92,23 @@ TEST_CASE("awaiting a task twice, or a moved-from one, is an error") {
   }());
 }
 
-TEST_CASE("ten million awaits that finish at once use bounded stack") {
+TEST_CASE("a long loop of awaits that finish at once uses bounded stack") {
+  static constexpr int awaits = WEFT_ASAN || WEFT_TSAN ? 300'000 : 10'000'000;
   CHECK(drive([]() -> task<int> {
           int sum = 0;
-          for (int i = 0; i < 10'000'000; ++i) sum += co_await number(1);
+          for (int i = 0; i < awaits; ++i) sum += co_await number(1);
           co_return sum;
-        }()) == 10'000'000);
+        }()) == awaits);
 }
 
 TEST_CASE("a chain of awaits a million deep uses bounded stack") {
-  CHECK(drive(depth_of(1'000'000)) == 1'000'000);
-  CHECK(drive(chain_of(1'000'000)) == 1'000'000);
+  CHECK(drive(depth_of(deep)) == deep);
+  CHECK(drive(chain_of(deep)) == deep);
 }
 
 TEST_CASE("dropping a chain of a million unstarted tasks uses bounded stack") {
   task<int> chain = value_of(counted(1));
-  for (int i = 0; i < 1'000'000; ++i) chain = plus_one(std::move(chain));
+  for (int i = 0; i < deep; ++i) chain = plus_one(std::move(chain));
   CHECK(counted::alive == 1);
   chain = {};
   CHECK(counted::alive == 0);
