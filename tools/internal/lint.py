@@ -140,6 +140,15 @@ def chosen_files(paths: list[Path]) -> list[str]:
     return sorted(set(files))
 
 
+def libraries_agree() -> bool:
+    """Whether MODULE.bazel names the libraries that WORKSPACE gets from deps.bzl."""
+    module = re.findall(r'system_library\(\s*name = "(.+?)"', (ROOT / "MODULE.bazel").read_text())
+    table = re.findall(r'\(\s*"([\w-]+)",\s*\[', (ROOT / "tools/bazel/deps.bzl").read_text())
+    for name in sorted({*module} ^ {*table}):
+        print(f"error: {name} is in only one of MODULE.bazel and tools/bazel/deps.bzl")
+    return {*module} == {*table}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/lint", description=__doc__.splitlines()[0])
     parser.add_argument("--fix", action="store_true", help="reformat the files first")
@@ -161,7 +170,8 @@ def main() -> int:
 
     formatting = "clean" if formatted else "to be fixed with tools/lint --fix"
     print(f"lint: {len(files)} files, {len(unique)} clang-tidy findings, formatting {formatting}")
-    return 0 if formatted and not findings else 1
+    in_step = bool(arguments.paths) or libraries_agree()
+    return 0 if formatted and in_step and not findings else 1
 
 
 if __name__ == "__main__":
