@@ -43,6 +43,16 @@ namespace detail {
 template <class Held>
 class async_generator_source;
 
+// close() only drops a generator that has not begun. That will not do for one whose arguments are
+// sources that may have. Such a one is passed through closing_early(), and its body begins with
+// `co_yield exit_point()`, which throws generator_exit if it is being closed and otherwise goes on.
+struct exit_point {};
+template <yieldable T>
+async_generator<T> closing_early(async_generator<T> fresh) noexcept {
+  fresh.chain_.regard_as_begun();
+  return fresh;
+}
+
 template <yieldable T>
 class async_generator_promise : public yielding<T, async_generator_frame> {
   struct delegating : std::suspend_always {
@@ -73,6 +83,11 @@ class async_generator_promise : public yielding<T, async_generator_frame> {
   void return_void() noexcept {}
 
   using yielding<T, async_generator_frame>::yield_value;
+
+  // A template, so that `co_yield {}` still makes a T.
+  delegating yield_value(std::same_as<exit_point> auto /*tag*/) noexcept {
+    return {{}, *this, nullptr};
+  }
 
   template <class Source>
   delegating yield_value(yield_from<Source> inner) {
@@ -152,6 +167,7 @@ class [[nodiscard("a generator does nothing until it is read")]] async_generator
 
  private:
   friend promise_type;
+  friend async_generator detail::closing_early<T>(async_generator) noexcept;
   template <class Held>
   friend class detail::async_generator_source;
   explicit async_generator(detail::async_generator_chain chain) noexcept

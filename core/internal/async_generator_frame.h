@@ -101,6 +101,8 @@ class async_generator_chain {
   }
   failure take_failure() noexcept;
 
+  // Has close() run the body even if it has not begun.
+  void regard_as_begun() noexcept { root_->phase_ = phase::paused; }
   bool start_close(strand& self);
   failure finish_close() noexcept;
 

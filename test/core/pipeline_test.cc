@@ -203,6 +203,15 @@ TEST_CASE("an early stop, an error or a cancellation waits for every source to c
   CHECK(log == "stopped inner stopped outer stopped zipped");
 }
 
+TEST_CASE("a source that had begun is closed, though the pipeline never reads it") {
+  std::string log;
+  auto begun = logging(log, "a", 9);
+  drive(begun | take(1) | collect());
+  async_generator<int> erased = std::move(begun) | drop(1);
+  drive(std::move(erased) | take(0) | collect());
+  CHECK(log == "stopped a");
+}
+
 TEST_CASE("chain and flat_map close each part before the next begins") {
   std::string log;
   const auto part = [&](int) { return logging(log, "a ", 9) | take(1); };

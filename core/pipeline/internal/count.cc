@@ -1,6 +1,6 @@
 #include <weft/core/pipeline/internal/count.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

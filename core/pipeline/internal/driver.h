@@ -188,9 +188,10 @@ generator<T> as_generator(Source given) {
 }
 
 template <yieldable T, source Source>
-async_generator<T> as_async_generator(Source upstream) {
+async_generator<T> yield_each(Source upstream) {
   failure errors;
   try {
+    co_yield exit_point();
     for (;;) {
       item_pointer<item_of<Source>> item = nullptr;
       while (!co_await one_turn([&](strand_turn& turn) { item = upstream.pull(turn); })) {
@@ -203,6 +204,11 @@ async_generator<T> as_async_generator(Source upstream) {
     errors = failure::current();
   }
   co_await close_and_report(upstream, std::move(errors));
+}
+
+template <yieldable T, source Source>
+async_generator<T> as_async_generator(Source upstream) {
+  return closing_early(yield_each<T>(std::move(upstream)));
 }
 
 }  // namespace weft::detail
