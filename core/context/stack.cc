@@ -13,7 +13,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <weft/core/context/slab.h>
 
