@@ -88,8 +88,9 @@ struct float_control {
   void save() noexcept { asm volatile("mrs %0, fpcr" : "=r"(fpcr)); }
   void swap_for(const float_control& next) noexcept {
     save();
-    if (fpcr != next.fpcr) [[unlikely]]
+    if (fpcr != next.fpcr) [[unlikely]] {
       asm volatile("msr fpcr, %0" : : "r"(next.fpcr));
+    }
   }
 
   std::uint64_t fpcr = 0;

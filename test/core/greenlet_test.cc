@@ -203,6 +203,8 @@ TEST_CASE("a dead greenlet stands for its nearest ancestor that is not dead, eve
   const greenlet grandchild = dead_greenlet(dead_greenlet(unstarted));
   CHECK(grandchild.switch_to(1).as<int>() == 2);
   CHECK(grandchild.switch_to(1).as<int>() == 1);
+  const greenlet takes_exit([](greenlet_exit /*exit*/) { return 3; });
+  CHECK(dead_greenlet(takes_exit).throw_in().as<int>() == 3);
   CHECK(greenlet([] { return 5; }, greenlet(negate)).switch_to().as<int>() == -5);
 }
 
