@@ -119,6 +119,9 @@ class Tidy:
             findings, again = {f for f in findings if f.file not in blamed}, []
         elif blamed:
             findings, again = set(), [rest] if rest else []
+        elif all(f.file.endswith(".h") for f in errors):
+            # Headers must get along with each other, so smaller batches would only hide this.
+            again = []
         else:
             findings, again = set(), [batch[::2], batch[1::2]]
         return findings.union(*map(self.check, again + [[file] for file in blamed]))
