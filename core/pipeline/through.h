@@ -49,11 +49,11 @@ consteval auto find_argument() {
 }
 
 template <class Function, source Upstream>
-using argument_for = typename decltype(find_argument<Function, Upstream>())::type;
+using stage_input = typename decltype(find_argument<Function, Upstream>())::type;
 
 // The function's argument shares the upstream, so that it is sound wherever the function puts it,
 // and so that the upstream can still be closed once the function has dropped it.
-template <source Upstream, class Function, class Argument = argument_for<Function, Upstream>,
+template <source Upstream, class Function, class Argument = stage_input<Function, Upstream>,
           source Made = source_for<std::invoke_result_t<Function&, Argument>>>
 class through_source : public source_of_items<item_of<Made>, false, Upstream, Made> {
   using shared = std::shared_ptr<self_closing<Upstream>>;
@@ -101,7 +101,7 @@ inline constexpr bool is_stage<stage<Attach>> = true;
 template <std::move_constructible Function>
 auto through(Function function) {
   return stage([function = std::move(function)]<class Up>(Up upstream) mutable {
-    static_assert(!std::is_void_v<detail::argument_for<Function, Up>>,
+    static_assert(!std::is_void_v<detail::stage_input<Function, Up>>,
                   "weft: a stage function must take a generator of the pipeline's items (an "
                   "async_generator if the pipeline waits), and return a generator");
     return pipeline(detail::through_source<Up, Function>(std::move(upstream), std::move(function)));
@@ -112,7 +112,7 @@ auto through(Function function) {
 template <detail::generator_like Items, std::move_constructible Function>
   requires(!detail::is_stage<Function> &&
            !std::same_as<const Function, decltype(std::views::all)> &&
-           !std::is_void_v<detail::argument_for<Function, detail::source_for<Items>>>)
+           !std::is_void_v<detail::stage_input<Function, detail::source_for<Items>>>)
 auto operator|(Items&& items, Function function) {
   return std::forward<Items>(items) | through(std::move(function));
 }
