@@ -20,8 +20,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SUFFIXES = (".cc", ".h")
 BATCH_SIZE = 16
 FLAGS = ["-std=c++20", "-w", "-ferror-limit=0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
-# Tests use moved-from objects on purpose, to see the error.
-TEST_CHECKS = "-bugprone-use-after-move"
+# Tests use moved-from objects on purpose, to see the error, and need not reserve their vectors.
+TEST_CHECKS = "-bugprone-use-after-move,-performance-inefficient-vector-operation"
 FINDING_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 
 
