@@ -13,11 +13,11 @@
 
 namespace weft {
 
-// What a task can return.
+// What a task can return. A class must also be movable, but may still be incomplete here, as it is
+// in the declarations of its own members.
 template <class T>
-concept returnable =
-    std::is_void_v<T> || std::is_lvalue_reference_v<T> ||
-    (std::is_object_v<T> && std::is_move_constructible_v<T> && !std::is_array_v<T>);
+concept returnable = std::is_void_v<T> || std::is_lvalue_reference_v<T> ||
+                     (std::is_object_v<T> && !std::is_array_v<T>);
 
 // T as a container holds it: void as std::monostate, a reference as a std::reference_wrapper.
 template <returnable T>

@@ -24,8 +24,17 @@ class task;
 
 namespace detail {
 
+// `co_return failing{why}` fails a task without throwing.
+struct failing {
+  failure why;
+};
+
 template <returnable T>
 struct returning {
+  template <std::same_as<failing> Failing>
+  void return_value(Failing&& given) noexcept {
+    outcome.set_failure(std::forward<Failing>(given).why);
+  }
   template <std::convertible_to<T> Value = T>
   void return_value(Value&& value) {
     if constexpr (std::is_reference_v<T>)

@@ -1,0 +1,69 @@
+// Time as the runtime sees it.
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+
+#include <weft/core/errors.h>
+#include <weft/core/internal/platform.h>
+
+namespace weft {
+
+using time_point = std::chrono::steady_clock::time_point;
+
+// The steady clock; virtual in the simulator. From any thread.
+WEFT_PER_THREAD time_point now() noexcept;
+
+// Any std::chrono::duration, rounded up to nanoseconds. One that is negative counts as zero, and
+// one too long to represent as forever. NaN throws std::logic_error.
+class duration {
+ public:
+  template <class Rep, class Period>
+    requires std::is_arithmetic_v<Rep>
+  constexpr duration(std::chrono::duration<Rep, Period> length) {  // NOLINT(*-explicit-*)
+    using nanoseconds = std::chrono::nanoseconds;
+    using wide = std::chrono::duration<long double, std::nano>;
+    using ratio = std::ratio_divide<Period, std::nano>;
+    if (length.count() <= 0) return;
+    if constexpr (std::integral<Rep> && ratio::den == 1) {
+      const bool fits = static_cast<std::uintmax_t>(length.count()) <= INT64_MAX / ratio::num;
+      length_ = fits ? nanoseconds(length) : nanoseconds::max();
+    } else {
+      if (!(length.count() > 0)) detail::throw_misuse("weft: a duration is NaN");
+      const wide exact = length;
+      length_ =
+          exact < nanoseconds::max() ? std::chrono::ceil<nanoseconds>(exact) : nanoseconds::max();
+    }
+  }
+
+  [[nodiscard]] constexpr std::chrono::nanoseconds length() const noexcept { return length_; }
+
+  // `start` plus this, or time_point::max(), which never comes.
+  [[nodiscard]] constexpr time_point after(time_point start) const noexcept {
+    return start > time_point::max() - length_ ? time_point::max() : start + length_;
+  }
+
+ private:
+  std::chrono::nanoseconds length_{0};
+};
+
+// A time_point, or a duration that counts from when the wait begins.
+class deadline {
+ public:
+  // NOLINTBEGIN(*-explicit-*)
+  template <std::convertible_to<duration> Length>
+  constexpr deadline(Length length) : value_(duration(length).length()), relative_(true) {}
+  constexpr deadline(time_point at) noexcept : value_(at.time_since_epoch()), relative_(false) {}
+  // NOLINTEND(*-explicit-*)
+
+  [[nodiscard]] time_point resolve() const noexcept {
+    return relative_ ? duration(value_).after(now()) : time_point(value_);
+  }
+
+ private:
+  std::chrono::nanoseconds value_;
+  bool relative_;
+};
+
+}  // namespace weft

@@ -1,0 +1,24 @@
+// go(task), go(callable, args...): starts a G, and returns its join_handle.
+//
+//   auto answer = weft::go(fetch, url);
+//   weft::go([peer = std::move(peer)]() mutable -> weft::task<> { ... });
+//
+// The G owns the callable and its arguments, moved or copied as for std::thread, so a lambda's
+// captures stay alive; use std::ref to lend. The callable runs in the new G. If it returns an
+// awaitable, the G awaits that. In place of a task, any awaitable will do.
+//
+// The G is not cancelled with the one that started it, but by its handle or when the runtime ends.
+// One that is cancelled before it begins still runs, up to its first wait. For Gs that must end
+// before their creator does, use with_scope().
+//
+// Outside a runtime it throws std::logic_error; other threads use runtime::go.
+#pragma once
+
+#include <weft/sched/internal/spawner.h>
+#include <weft/sched/join_handle.h>
+
+namespace weft {
+
+inline constexpr detail::spawner<detail::task_kind> go;
+
+}  // namespace weft

@@ -1,0 +1,80 @@
+#include <weft/sched/internal/error_sink.h>
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft::detail {
+namespace {
+
+std::string describe(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& known) {
+    return known.what();
+  } catch (...) {
+    return "an exception that is no std::exception";
+  }
+}
+
+// A message may quote a peer, which must not be able to forge a line or steer the terminal.
+void print(std::string_view context, const std::exception_ptr& error) {
+  std::string line;
+  for (const char each : fmt::format("weft: {}: {}", context, describe(error))) {
+    const auto byte = static_cast<unsigned char>(each);
+    line += byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, each);
+  }
+  (void)std::fprintf(stderr, "%s\n", line.c_str());
+}
+
+}  // namespace
+
+error_sink::error_sink(scheduler& home) : on_error_(home.settings().on_error), home_(&home) {}
+
+void error_sink::fail(failure error) noexcept {
+  std::unique_lock held(mutex_);
+  if (home_ != nullptr && !home_->forked()) {
+    kept_.merge(std::move(error));
+    home_->cancel_all();
+    return;
+  }
+  held.unlock();
+  report_all(error);
+}
+
+failure error_sink::take() noexcept {
+  const std::lock_guard held(mutex_);
+  return std::exchange(kept_, {});
+}
+
+void error_sink::close() noexcept {
+  {
+    const std::lock_guard held(mutex_);
+    home_ = nullptr;
+  }
+  if (const failure left = take()) report_all(left);
+}
+
+void error_sink::report_all(const failure& errors) const noexcept {
+  constexpr std::string_view context = "a G failed and nobody awaited it";
+  report(context, errors.exception());
+  for (const std::exception_ptr& later : errors.later_errors()) report(context, later);
+}
+
+void error_sink::report(std::string_view context, const std::exception_ptr& error) const noexcept {
+  try {
+    if (on_error_) {
+      on_error_(context, error);
+      return;
+    }
+  } catch (...) {
+    print("on_error", std::current_exception());
+  }
+  print(context, error);
+}
+
+}  // namespace weft::detail

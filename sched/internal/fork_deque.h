@@ -1,0 +1,109 @@
+// A P's stack of when_all children that have not begun. Its owner takes the newest, so a tree of
+// forks runs depth first and little of it is alive; thieves take the oldest, which is the largest.
+//
+// This is the deque of Chase and Lev. The owner lowers `bottom_`, fences, and reads `top_`; a thief
+// reads `top_`, fences, and reads `bottom_`. Only for the last item can both think it theirs, and
+// there a compare-and-swap on `top_` decides.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <vector>
+
+#include <weft/sched/internal/fence.h>
+
+namespace weft::detail {
+
+template <class T, std::size_t InitialCapacity>
+  requires(std::has_single_bit(InitialCapacity))
+class fork_deque {
+ public:
+  // From any thread.
+  [[nodiscard]] std::size_t size() const noexcept {
+    const std::int64_t top = top_.load(std::memory_order_acquire);
+    const std::int64_t bottom = bottom_.load(std::memory_order_acquire);
+    return bottom > top ? static_cast<std::size_t>(bottom - top) : 0;
+  }
+
+  // By the owner. False if there is no memory to grow.
+  [[nodiscard]] bool push(T* item) noexcept {
+    const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
+    // Pairs with a thief's release: it has read the slot that is about to be reused.
+    const std::int64_t top = top_.load(std::memory_order_acquire);
+    if (bottom - top > newest_->mask && !grow(top, bottom)) [[unlikely]]
+      return false;
+    newest_->at(bottom).store(item, std::memory_order_relaxed);
+    // Pairs with the acquire in steal().
+    bottom_.store(bottom + 1, std::memory_order_release);
+    return true;
+  }
+
+  // By the owner: what pop() would give, unless a thief is quicker.
+  [[nodiscard]] T* peek() const noexcept {
+    const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
+    if (last < top_.load(std::memory_order_relaxed)) return nullptr;
+    return newest_->at(last).load(std::memory_order_relaxed);
+  }
+
+  // By the owner, which says whether there can be thieves.
+  T* pop(bool shared) noexcept {
+    T* const item = peek();
+    if (item == nullptr) return nullptr;
+    const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
+    bottom_.store(last, std::memory_order_release);
+    if (!shared) return item;
+    full_fence();
+    std::int64_t top = top_.load(std::memory_order_relaxed);
+    if (top < last) return item;
+    const bool won = top == last && top_.compare_exchange_strong(top, top + 1);
+    bottom_.store(last + 1, std::memory_order_release);
+    return won ? item : nullptr;
+  }
+
+  // From any thread. Null also if another taker was quicker.
+  T* steal() noexcept {
+    if (size() == 0) return nullptr;
+    std::int64_t top = top_.load(std::memory_order_acquire);
+    full_fence();
+    if (top >= bottom_.load(std::memory_order_acquire)) return nullptr;
+    // Pairs with the release in grow().
+    T* const item =
+        published_.load(std::memory_order_acquire)->at(top).load(std::memory_order_relaxed);
+    return top_.compare_exchange_strong(top, top + 1) ? item : nullptr;
+  }
+
+ private:
+  struct ring {
+    explicit ring(std::size_t size) : mask(static_cast<std::int64_t>(size) - 1), slots(size) {}
+    std::atomic<T*>& at(std::int64_t i) { return slots[static_cast<std::size_t>(i & mask)]; }
+
+    std::int64_t mask;
+    std::vector<std::atomic<T*>> slots;
+    std::unique_ptr<ring> outgrown;  // a thief may still be reading it
+  };
+
+  [[gnu::noinline]] bool grow(std::int64_t top, std::int64_t bottom) noexcept {
+    try {
+      auto larger = std::make_unique<ring>(newest_->slots.size() * 2);
+      for (std::int64_t i = top; i < bottom; ++i)
+        larger->at(i).store(newest_->at(i).load(std::memory_order_relaxed),
+                            std::memory_order_relaxed);
+      larger->outgrown = std::move(newest_);
+      newest_ = std::move(larger);
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    published_.store(newest_.get(), std::memory_order_release);
+    return true;
+  }
+
+  std::atomic<std::int64_t> top_{0};
+  std::atomic<std::int64_t> bottom_{0};
+  std::unique_ptr<ring> newest_ = std::make_unique<ring>(InitialCapacity);
+  std::atomic<ring*> published_{newest_.get()};
+};
+
+}  // namespace weft::detail

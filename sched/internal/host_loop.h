@@ -1,0 +1,26 @@
+// Lets another event loop drive a single-threaded scheduler: one descriptor that is readable
+// whenever there is something to run.
+#pragma once
+
+#include <weft/sched/internal/descriptor.h>
+
+namespace weft::detail {
+
+class scheduler;
+
+class host_loop {
+ public:
+  explicit host_loop(scheduler& driven);
+
+  [[nodiscard]] int descriptor() const noexcept { return epoll_.get(); }
+  void run_ready();
+
+ private:
+  void watch(int descriptor);
+
+  scheduler& driven_;
+  owned_descriptor epoll_;
+  owned_descriptor alarm_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,75 @@
+#include <weft/sched/internal/processor.h>
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include <weft/sched/internal/machine.h>
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft::detail {
+
+processor::processor(scheduler& home, unsigned index, std::unique_ptr<poller> io, bool shared)
+    : shared_(shared), index(index), home(home), io(std::move(io)) {
+  root.open(nullptr, nullptr);
+}
+
+bool processor::has_work(time_point now) const noexcept {
+  return queued() != 0 || timers.earliest() <= now || has_mail_.load(std::memory_order_relaxed) ||
+         (io != nullptr && io->has_work());
+}
+
+void processor::send(message sent) noexcept {
+  WEFT_THIS_THREAD();
+  if (home.forked()) return;
+  post(sent);
+  if (machine* const self = machine::here) {
+    const processor_guard guard(*self);
+    if (guard && &self->last_processor() == this) {
+      attention.store(true, std::memory_order_relaxed);
+      return;
+    }
+  }
+  home.attend(*this);
+}
+
+void processor::post(message sent) noexcept {
+  const spin_guard hold(inbox_lock_);
+  inbox_.push_back(sent);
+  has_mail_.store(true, std::memory_order_relaxed);
+}
+
+void processor::read_inbox() noexcept {
+  if (!has_mail_.load(std::memory_order_relaxed)) return;
+  {
+    const spin_guard hold(inbox_lock_);
+    inbox_.swap(opened_);
+    has_mail_.store(false, std::memory_order_relaxed);
+  }
+  for (const message& each : opened_) {
+    switch (each.what) {
+      case message::kind::cancel: io->cancel(each.request); break;
+      case message::kind::release: io->release(each.request); break;
+      case message::kind::evict: io->evict(each.leaving); break;
+    }
+  }
+  opened_.clear();
+}
+
+void backend::sleep(processor& sleeper, time_point until) noexcept {
+  const bool has_requests = sleeper.io != nullptr && sleeper.io->busy();
+  std::array<pollfd, 2> watched{{{sleeper.doorbell.descriptor(), POLLIN, 0},
+                                 {has_requests ? sleeper.io->descriptor() : -1, POLLIN, 0}}};
+  timespec patience{};
+  if (until != time_point::max()) {
+    const time_point start = now();
+    const std::chrono::nanoseconds left = std::max(until, start) - start;
+    // The kernel may add 0.1% to the time. Wake before that, and sleep again for the rest.
+    patience = to_timespec(left > std::chrono::milliseconds(50) ? left - left / 128 : left);
+  }
+  ppoll(watched.data(), watched.size(), until != time_point::max() ? &patience : nullptr, nullptr);
+  if (watched[0].revents != 0) sleeper.doorbell.silence();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,157 @@
+// G: one concurrent activity, be it a task, a fiber or a child of when_all.
+//
+//              ready()             advance()
+//   (new) ---------------> queued ----------> running --pause::end--> retire()
+//                           ^  ^                 | |
+//                           |  '--pause::yield---' | pause::park, then settle()
+//                           |                      v
+//                           '----- wake() ------ parked
+//                               or interrupt()
+//
+// The park protocol:
+// 1. The G enlists with a source (a channel, a timer, a poller) and leaves its frame or stack. The
+//    source may call wake() from then on, but that only sets `woken`.
+// 2. Its M calls settle(), which sets `parked` unless `woken` or `interrupted` came first. Only now
+//    can another thread run the G.
+// 3. Whoever clears `parked` queues the G. If that is interrupt(), the G is `recalled`: it is not
+//    resumed, but settled again, which asks its waiter to withdraw. A waiter that cannot (the
+//    kernel has its buffer, or a value is on its way) is woken by its source as usual.
+// So each park ends by exactly one wake or one withdrawal, and a cancel never touches a waiter.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <source_location>
+
+#include <weft/core/strand.h>
+#include <weft/sched/internal/cancel_node.h>
+
+namespace weft {
+class waiter;
+}
+
+namespace weft::detail {
+
+class scheduler;
+
+class routine : public strand {
+ public:
+  // Every strand that an operation of sched/ or io/ is started on is a G.
+  static routine& of(strand& self) noexcept { return static_cast<routine&>(self); }
+
+  void wake() noexcept final;
+
+  // From any thread: one of this G's nodes was cancelled.
+  void interrupt() noexcept;
+
+  // By its M, after a park. True if the G is to go on; if not, the M must not touch it again.
+  bool settle() noexcept {
+    std::uint8_t seen = 0;
+    budget_ = full_budget;
+    // Publishes the G to wake() and interrupt().
+    if (state_.compare_exchange_strong(seen, parked, std::memory_order_acq_rel)) [[likely]]
+      return false;
+    return settle_contended();
+  }
+
+  // Whether its last pause is still to be dealt with.
+  [[nodiscard]] bool is_recalled() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & recalled) != 0;
+  }
+  void recall() noexcept { state_.fetch_or(recalled, std::memory_order_relaxed); }
+  void end_recall() noexcept {
+    state_.fetch_and(static_cast<std::uint8_t>(~recalled), std::memory_order_relaxed);
+  }
+
+  // What an operation that did not have to wait returns from start(). A G whose operations are
+  // always ready thus yields now and then.
+  bool proceed() noexcept {
+    if (!spend()) [[likely]]
+      return true;
+    paused = pause::yield;
+    return false;
+  }
+
+  // True each time that the budget runs out.
+  bool spend() noexcept {
+    if (--budget_ != 0) [[likely]]
+      return false;
+    budget_ = full_budget;
+    return true;
+  }
+
+  // Opens every wait.
+  void check_process() const {
+    if (left_behind) [[unlikely]]
+      throw_forked();
+  }
+
+  // Called once it has ended, outside the G but as users' code. May destroy it. A child of when_all
+  // may return a G to run next.
+  virtual routine* retire() noexcept = 0;
+
+  // In the order that leaves no padding.
+ private:
+  std::atomic<std::uint8_t> state_{0};
+  std::uint8_t budget_ = full_budget;
+
+ public:
+  bool is_child : 1 = false;          // of a when_all
+  bool left_behind : 1 = false;       // it called fork(), and this is the child process
+  bool begun : 1 = false;             // for step()
+  std::uint32_t cancels_checked = 0;  // see cancel_node::cancelled_since()
+  scheduler* home = nullptr;
+  cancel_node* scope = &node;  // the innermost
+  waiter* waiting = nullptr;   // whom settle() asks to withdraw
+  routine* next = nullptr;     // in the global queue; with pause::fork, the first child
+  std::source_location origin;
+  cancel_node node;
+
+ protected:
+  routine() = default;
+  ~routine() = default;
+
+ private:
+  static constexpr std::uint8_t parked = 1, woken = 2, interrupted = 4, recalled = 8;
+  static constexpr std::uint8_t full_budget = 128;
+
+  bool settle_contended() noexcept;
+  [[noreturn]] static void throw_forked();
+};
+
+// Adds a node under a G's innermost one, for the length of an operation.
+class nested_scope {
+ public:
+  void enter(routine& self, bool shielded) noexcept {
+    self_ = &self;
+    outer_ = self.scope;
+    outer_checked_ = self.cancels_checked;
+    node.open(shielded ? nullptr : outer_, &self);
+    self.scope = &node;
+  }
+
+  void leave() noexcept {
+    self_->scope = outer_;
+    // What was checked under a shield says nothing about the outside.
+    self_->cancels_checked = outer_checked_;
+    node.detach();
+  }
+
+  [[nodiscard]] routine& self() const noexcept { return *self_; }
+  [[nodiscard]] cancel_node& outer() const noexcept { return *outer_; }
+
+  cancel_node node;
+
+ private:
+  routine* self_ = nullptr;
+  cancel_node* outer_ = nullptr;
+  std::uint32_t outer_checked_ = 0;
+};
+
+// The G whose code is running on this thread. Null on a plain thread and inside blocking().
+WEFT_PER_THREAD routine* current_routine() noexcept;
+
+// Queues a G that can run: next on this thread's P if it has one, else in the global queue.
+WEFT_PER_THREAD void ready(routine& woken) noexcept;
+
+}  // namespace weft::detail

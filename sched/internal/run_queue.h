@@ -1,0 +1,74 @@
+// A P's first-in, first-out ring. Its owner pushes and pops; other Ps steal half at a time.
+//
+// Only the owner writes `tail_` and the slots. Anyone takes by reading slots and then moving
+// `head_` with a compare-and-swap; if that fails, what was read is thrown away.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <span>
+
+namespace weft::detail {
+
+template <class T, std::uint32_t Capacity>
+  requires(std::has_single_bit(Capacity) && Capacity >= 2)
+class run_queue {
+ public:
+  using half = std::array<T*, Capacity / 2>;
+
+  // From any thread.
+  [[nodiscard]] std::uint32_t size() const noexcept {
+    const std::uint32_t head = head_.load(std::memory_order_acquire);
+    const std::uint32_t count = tail_.load(std::memory_order_acquire) - head;
+    return count < Capacity ? count : Capacity;
+  }
+
+  // By the owner. False if the ring is full.
+  [[nodiscard]] bool push(T* item) noexcept {
+    const std::uint32_t tail = tail_.load(std::memory_order_relaxed);
+    // Pairs with a taker's release: it has read the slot that is about to be reused.
+    if (tail - head_.load(std::memory_order_acquire) == Capacity) return false;
+    slots_[tail % Capacity].store(item, std::memory_order_relaxed);
+    // Pairs with the acquire in take_half().
+    tail_.store(tail + 1, std::memory_order_release);
+    return true;
+  }
+
+  // By the owner, which says whether there can be thieves.
+  T* pop(bool shared) noexcept {
+    std::uint32_t head = head_.load(std::memory_order_relaxed);
+    while (head != tail_.load(std::memory_order_relaxed)) {
+      T* const item = slots_[head % Capacity].load(std::memory_order_relaxed);
+      if (!shared) {
+        head_.store(head + 1, std::memory_order_relaxed);
+        return item;
+      }
+      if (head_.compare_exchange_weak(head, head + 1, std::memory_order_acq_rel)) return item;
+    }
+    return nullptr;
+  }
+
+  // From any thread. Takes the older half, rounded up.
+  std::span<T*> take_half(half& into) noexcept {
+    for (;;) {
+      std::uint32_t head = head_.load(std::memory_order_acquire);
+      const std::uint32_t size = tail_.load(std::memory_order_acquire) - head;
+      if (size == 0) return {};
+      if (size > Capacity) continue;  // the two loads were far apart
+      const std::uint32_t count = size - size / 2;
+      for (std::uint32_t i = 0; i < count; ++i)
+        into[i] = slots_[(head + i) % Capacity].load(std::memory_order_relaxed);
+      if (head_.compare_exchange_weak(head, head + count, std::memory_order_acq_rel))
+        return std::span(into).first(count);
+    }
+  }
+
+ private:
+  std::atomic<std::uint32_t> head_{0};
+  std::atomic<std::uint32_t> tail_{0};
+  std::array<std::atomic<T*>, Capacity> slots_{};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,171 @@
+// The global queue, and how Ps go idle and are roused. scheduler.h has the protocol.
+#include <algorithm>
+#include <utility>
+
+#include <weft/sched/internal/monitor.h>
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft::detail {
+
+void scheduler::inject(routine& added) noexcept {
+  routine_chain one;
+  one.append(added);
+  inject(one);
+}
+
+void scheduler::inject(routine_chain& added) noexcept {
+  if (forked()) return;
+  const lock held(mutex_);
+  push_global(added);
+}
+
+void scheduler::push_global(routine_chain& added) noexcept {
+  global_.splice(added);
+  // Also the fence: a searcher that finds work stops searching without the mutex.
+  global_size_.store(global_.size);
+  wake_searcher_locked();
+}
+
+routine_chain scheduler::take_global(std::size_t most) noexcept {
+  routine_chain taken;
+  const lock held(mutex_);
+  const std::size_t share = std::min({most, global_.size, global_.size / procs() + 1});
+  while (taken.size < share) taken.append(*global_.pop());
+  global_size_.store(global_.size, std::memory_order_relaxed);
+  return taken;
+}
+
+void scheduler::wake_searcher_slowly() noexcept {
+  const lock held(mutex_);
+  wake_searcher_locked();
+}
+
+void scheduler::wake_searcher_locked() noexcept {
+  if (searching_.load() != 0) return;
+  // The latest to go idle comes first. One that is free is passed over if no thread can be had.
+  processor* const latest = idle_.back();
+  if (latest == nullptr || rouse(*latest, true)) return;
+  for (processor* each = idle_.front(); each != latest;
+       each = intrusive_list<processor>::after(*each))
+    if (each->status == processor::state::polling && rouse(*each, true)) return;
+}
+
+bool scheduler::start_searching() noexcept {
+  if (2 * searching_.load() + idle_count_.load() >= procs()) return false;
+  searching_.fetch_add(1);
+  return true;
+}
+
+void scheduler::stop_searching() noexcept {
+  if (searching_.fetch_sub(1) == 1) look_once_more();
+}
+
+// The second half of the wake-up protocol.
+void scheduler::look_once_more() noexcept {
+  full_fence();
+  if (idle_count_.load() == 0) return;
+  bool found = has_global_work();
+  for (unsigned index = 0; !found && index < processor_count(); ++index)
+    found = processor_at(index).is_shared() && processor_at(index).queued() != 0;
+  if (found) wake_searcher();
+}
+
+void scheduler::attend(processor& wanted) noexcept {
+  if (forked()) return;
+  const lock held(mutex_);
+  attend_locked(wanted);
+}
+
+void scheduler::attend_locked(processor& wanted) noexcept {
+  wanted.attention.store(true, std::memory_order_release);
+  if (wanted.status != processor::state::running) rouse(wanted, false);
+}
+
+scheduler::verdict scheduler::idle(machine& self) noexcept {
+  processor& mine = self.last_processor();
+  lock held(mutex_);
+  if (check_finished()) return verdict::finished;
+  if (mine.attention.load(std::memory_order_relaxed) ||
+      (mine.enabled.load(std::memory_order_relaxed) && global_.size != 0))
+    return verdict::look_again;
+
+  const bool watch = settings_.single_thread || mine.needs_watching();
+  if (watch) {
+    mine.status = processor::state::polling;
+    list_idle(mine);
+  } else {
+    self.release();
+    set_free(mine);
+  }
+  if (std::exchange(self.searching, false)) searching_.fetch_sub(1);
+  // From here on others may write to the M. It is listed now so that it can be its own searcher.
+  if (!watch) sleepers_.push_back(self);
+  ++counted_.thread_sleeps;
+  held.unlock();
+  look_once_more();
+  return watch ? verdict::poll : verdict::sleep;
+}
+
+void scheduler::stop_polling(machine& self) noexcept {
+  processor& mine = self.last_processor();
+  const lock held(mutex_);
+  if (mine.status == processor::state::polling) mark_running(mine);
+  if (std::exchange(mine.woken_to_search, false)) self.searching = true;
+}
+
+void scheduler::list_idle(processor& resting) noexcept {
+  if (!resting.enabled.load(std::memory_order_relaxed)) return;
+  idle_.push_back(resting);
+  idle_count_.fetch_add(1);
+}
+
+void scheduler::unlist_idle(processor& wanted) noexcept {
+  if (!wanted.listed()) return;
+  idle_.remove(wanted);
+  idle_count_.fetch_sub(1);
+}
+
+void scheduler::set_free(processor& given_up) noexcept {
+  given_up.status = processor::state::free;
+  given_up.owner = nullptr;
+  given_up.freed_at = {};
+  given_up.neglected = false;
+  list_idle(given_up);
+}
+
+void scheduler::mark_running(processor& wanted) noexcept {
+  unlist_idle(wanted);
+  wanted.status = processor::state::running;
+  if (monitor_ != nullptr) monitor_->notice_activity();
+}
+
+void scheduler::assign(processor& wanted, machine& owner) noexcept {
+  mark_running(wanted);
+  wanted.owner = &owner;
+  owner.acquire(wanted);
+}
+
+// False if the P is free and no thread can be had; the monitor then keeps trying.
+bool scheduler::rouse(processor& wanted, bool to_search) noexcept {
+  const bool polling = wanted.status == processor::state::polling;
+  machine* const spare = polling ? nullptr : find_spare(false);
+  if (!polling && spare == nullptr) {
+    wanted.neglected = true;
+    if (monitor_ != nullptr) monitor_->notice_activity();
+    return false;
+  }
+  if (to_search) searching_.fetch_add(1);
+  if (polling) {
+    mark_running(wanted);
+    wanted.woken_to_search = to_search;
+    wanted.doorbell.ring();
+    ++counted_.thread_wakes;
+  } else {
+    spare->searching = to_search;
+    assign(wanted, *spare);
+    wake_spare(*spare);
+  }
+  return true;
+}
+
+}  // namespace weft::detail

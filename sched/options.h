@@ -1,0 +1,63 @@
+// How a runtime is set up. Every field has a default that suits a service; one that makes no sense
+// throws std::invalid_argument, naming it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <source_location>
+#include <string_view>
+
+namespace weft {
+
+enum class io_kind : std::uint8_t { automatic, uring, epoll };
+
+// A G that kept its P from other work for longer than options::stall_limit.
+struct stall {
+  const void* id;  // tells it from the other Gs that are alive
+  std::source_location started_at;
+  std::chrono::nanoseconds length;  // so far
+  bool computing;                   // rather than blocked
+  bool handed_off;                  // false if no thread could be had for the P
+};
+
+struct options {
+  // How many Gs run in parallel, up to 1,024. Zero takes WEFT_PROCS, or else the CPUs that the
+  // affinity mask and the cgroup quota allow. One P is not one thread: see `single_thread`.
+  unsigned procs = 0;
+
+  // `automatic` takes WEFT_IO, or else io_uring where it works and epoll where it does not. With
+  // `single_thread` it is epoll, because io_uring would interrupt that thread's own system calls.
+  io_kind io = io_kind::automatic;
+
+  // Runs all Gs on the thread that calls run(), and starts no other. Gs then share data without
+  // locks, but one that blocks or spins stops the rest, as does blocking().
+  bool single_thread = false;
+
+  // How long a G may block or compute, while other work waits, before its P moves on without it.
+  std::chrono::nanoseconds stall_limit = std::chrono::milliseconds(10);
+
+  // The most threads that run Gs and blocking calls. Past it, calls queue.
+  unsigned max_threads = 1024;
+
+  // The most Gs that go on computing after their P has moved on. Past it, a computing G keeps its
+  // P.
+  unsigned max_computing = 32;
+
+  // How long a thread beyond one for each P sleeps before it exits.
+  std::chrono::nanoseconds thread_idle_time = std::chrono::seconds(5);
+
+  // The size of each P's submission queue. It limits a batch, not the requests in flight.
+  unsigned ring_entries = 256;
+
+  // Called on the monitor's thread, once for each stall. It must be quick. By default, a blocked G
+  // whose P cannot be handed off is reported on standard error.
+  std::function<void(const stall&)> on_stall;
+
+  // Gets the errors that are not thrown to anyone, such as those of serve()'s handlers, on any
+  // thread. By default they go to standard error.
+  std::function<void(std::string_view context, const std::exception_ptr&)> on_error;
+};
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+// sleep(duration), sleep(time_point): parks the G until then.
+//
+// It never ends early. A time that has passed only lets other Gs run, and one too far away to
+// represent never comes. A duration counts from the await.
+//
+// Cancellation: throws `cancelled`.
+#pragma once
+
+#include <weft/sched/clock.h>
+#include <weft/sched/internal/timer.h>
+#include <weft/sched/waiter.h>
+
+namespace weft {
+
+class [[nodiscard]] sleep_operation final : public waiter, detail::timer {
+ public:
+  explicit sleep_operation(deadline until) noexcept : until_(until) {}
+  result<> finish() noexcept { return outcome(); }
+
+ private:
+  bool enlist() override {
+    set(until_.resolve());
+    return false;
+  }
+  bool withdraw() noexcept override { return clear(); }
+  void fire() noexcept override {
+    if (claim()) wake();
+  }
+
+  deadline until_;
+};
+
+inline sleep_operation sleep(deadline until) noexcept { return sleep_operation(until); }
+
+}  // namespace weft

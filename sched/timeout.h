@@ -1,0 +1,70 @@
+// timeout(duration, awaitable), timeout(time_point, awaitable): the awaitable's result, or throws
+// `timed_out`.
+//
+//   std::size_t n = co_await weft::timeout(5s, peer.read(buffer));
+//
+// When the time is up the awaitable is cancelled, and waited for. If it finishes all the same, with
+// a value or an error, that is what comes out: a result that won the race is never dropped. It
+// absorbs only its own cancellation, and works inside shield().
+//
+// Lifetimes: an rvalue is moved in; an lvalue is borrowed.
+#pragma once
+
+#include <utility>
+
+#include <weft/core/awaitable.h>
+#include <weft/sched/clock.h>
+#include <weft/sched/internal/enclosed.h>
+#include <weft/sched/internal/routine.h>
+#include <weft/sched/internal/timer.h>
+
+namespace weft {
+
+namespace detail {
+
+class time_limit final : timer {
+ public:
+  explicit time_limit(deadline until) noexcept : until_(until) {}
+  void enter(routine& self);
+  void leave() noexcept;
+  // After leave(): what a cancellation of the awaitable comes out as.
+  [[nodiscard]] failure explain_cancellation() const noexcept;
+
+ private:
+  void fire() noexcept override;
+
+  deadline until_;
+  nested_scope nested_;
+  bool expired_ = false;
+};
+
+}  // namespace detail
+
+template <awaitable A>
+class [[nodiscard]] timeout_operation {
+ public:
+  timeout_operation(deadline until, A&& inner) : limit_(until), inner_(std::forward<A>(inner)) {}
+
+  bool start(strand& self) {
+    limit_.enter(detail::routine::of(self));
+    return detail::start_or_leave(inner_, self, limit_);
+  }
+
+  result<awaited_t<A>> finish() {
+    result<awaited_t<A>> outcome = detail::finish_then_leave(inner_, limit_);
+    if (!outcome && outcome.failure().is_cancellation())
+      outcome.set_failure(limit_.explain_cancellation());
+    return outcome;
+  }
+
+ private:
+  detail::time_limit limit_;
+  detail::held_operation<A> inner_;
+};
+
+template <awaitable A>
+timeout_operation<A> timeout(deadline until, A&& inner) {
+  return {until, std::forward<A>(inner)};
+}
+
+}  // namespace weft

@@ -1,0 +1,54 @@
+// wait(awaitable): what co_await is to a task, for code that is no coroutine. It gives the
+// awaitable's result, or throws its error.
+//
+// - On a thread outside the runtime, and inside blocking(), it blocks the thread. Tasks that it
+//   awaits run on that thread, and any G that they leave behind is cancelled before it returns.
+// - In a task it throws std::logic_error: use co_await.
+#pragma once
+
+#include <source_location>
+#include <utility>
+
+#include <weft/sched/internal/run_main.h>
+
+namespace weft {
+
+namespace detail {
+
+// Lends the calling thread a scheduler of its own. Throws if the thread is running a task.
+class thread_scheduler {
+ public:
+  WEFT_PER_THREAD thread_scheduler();
+  thread_scheduler(const thread_scheduler&) = delete;
+  thread_scheduler& operator=(const thread_scheduler&) = delete;
+  WEFT_PER_THREAD ~thread_scheduler();
+
+  [[nodiscard]] scheduler& get() const noexcept { return *borrowed_; }
+
+ private:
+  scheduler_pointer borrowed_;
+};
+
+template <operation Op>
+struct borrowed_operation {
+  bool start(strand& self) { return op->start(self); }
+  auto finish() { return op->finish(); }
+  Op* op;
+};
+
+template <operation Op>
+[[gnu::noinline]] awaited_t<Op> block_thread_on(Op& op, std::source_location from) {
+  const thread_scheduler own;
+  return run_main(own.get(), task_kind::make(borrowed_operation<Op>{&op}), from,
+                  afterwards::shut_down_if_used);
+}
+
+}  // namespace detail
+
+template <awaitable A>
+awaited_t<A> wait(A&& awaited, std::source_location from = std::source_location::current()) {
+  detail::held_operation<A&&> op(std::forward<A>(awaited));
+  return detail::block_thread_on(op, from);
+}
+
+}  // namespace weft

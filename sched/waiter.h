@@ -1,0 +1,119 @@
+// The park and wake interface. Sleeps, sockets, channels and locks are all built on it, and so can
+// your own awaitable be:
+//
+//   class gate_wait final : public weft::waiter {
+//     bool enlist() override {                    // in the waiting G
+//       weft::spin_guard hold(gate.lock);
+//       if (gate.open) return claim();
+//       gate.waiters.push_back(*this);
+//       return false;
+//     }
+//     bool withdraw() noexcept override {         // the G was cancelled
+//       weft::spin_guard hold(gate.lock);
+//       if (!listed()) return false;
+//       gate.waiters.remove(*this);
+//       return true;
+//     }
+//    public:
+//     weft::result<> finish() { return outcome(); }
+//   };
+//
+// The source takes a waiter off its list and calls claim() under its lock. If that succeeds it
+// hands over the value, lets go of the lock, and calls wake(), from any thread. The waiter, and
+// perhaps the source itself, may be gone before wake() returns.
+#pragma once
+
+#include <atomic>
+
+#include <weft/core/operation.h>
+#include <weft/sched/internal/routine.h>
+#include <weft/sched/intrusive_list.h>
+#include <weft/sched/spinlock.h>
+
+namespace weft {
+
+namespace detail {
+class machine;
+}
+
+class waiter : public list_link {
+ public:
+  // The first half of an operation. A cancelled G does not get as far as enlist().
+  bool start(strand& self) { return begin(self, strand::pause::park); }
+
+  // Whether this waiter is the one that takes effect. It is false only for an arm of a select that
+  // another arm has won: then the source passes it over, and does not wake it.
+  [[nodiscard]] bool claim() noexcept {
+    waiter* none = nullptr;
+    // Pairs with the other arms' claims.
+    return choice_ == nullptr ||
+           choice_->compare_exchange_strong(none, this, std::memory_order_acq_rel);
+  }
+
+  void wake() noexcept { self_->wake(); }
+
+ protected:
+  waiter() = default;
+  waiter(waiter&&) noexcept = default;
+  ~waiter() = default;
+
+  // Takes effect now and returns true, or makes this waiter known to its source and returns false.
+  virtual bool enlist() = 0;
+
+  // Called at most once, between two steps of the G. True if the source has forgotten this waiter
+  // and it had no effect. False if the source has woken it or is going to.
+  virtual bool withdraw() noexcept = 0;
+
+  // Whether the wait ended by cancellation, with no effect.
+  [[nodiscard]] bool was_cancelled() const noexcept { return cancelled_; }
+  // What finish() returns if there is no value to give.
+  result<> outcome() const noexcept {
+    if (cancelled_) [[unlikely]]
+      return failure::cancellation();
+    return {};
+  }
+
+  // For weft's own waiters that need a P: with pause::arm, arm() is called after enlist() and
+  // before any withdraw(), by an M that holds one.
+  bool begin(strand& self, strand::pause how) {
+    detail::routine& me = detail::routine::of(self);
+    me.check_process();
+    self_ = &me;
+    choice_ = nullptr;
+    cancelled_ = me.scope->cancelled();
+    if (cancelled_ || enlist()) return me.proceed();
+    me.waiting = this;
+    me.paused = how;
+    return false;
+  }
+  // The same for a wait that cannot be cancelled.
+  bool begin_regardless(strand& self) {
+    detail::routine& me = detail::routine::of(self);
+    me.check_process();
+    self_ = &me;
+    choice_ = nullptr;
+    cancelled_ = false;
+    if (enlist()) return me.proceed();
+    me.paused = strand::pause::park;
+    return false;
+  }
+  virtual void arm(detail::machine& /*runner*/) noexcept {}
+
+  [[nodiscard]] detail::routine& self() const noexcept { return *self_; }
+
+ private:
+  friend class detail::routine;
+  friend class detail::machine;
+
+  bool abandon() noexcept {
+    if (!withdraw()) return false;
+    cancelled_ = true;
+    return true;
+  }
+
+  detail::routine* self_ = nullptr;
+  std::atomic<waiter*>* choice_ = nullptr;  // shared by the arms of a select
+  bool cancelled_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,147 @@
+// when_all and when_any: await several things in parallel.
+//
+//   auto [user, orders] = co_await weft::when_all(load_user(id), load_orders(id));
+//   auto [reply, gave_up] = co_await weft::when_any(ask(server), weft::sleep(1s));
+//
+// Each argument runs as a G of its own. They begin in order and depth first, so a recursive
+// when_all keeps little alive, and idle Ps steal the largest pieces. The await ends only when all
+// have. In the results, void stands as std::monostate and a reference as a std::reference_wrapper.
+//
+// Errors: the first cancels the others and is thrown; later_errors() has the rest.
+// Cancellation: it reaches every child. when_all then throws `cancelled` unless all had finished,
+// and drops the results of those that had. when_any gives any result that there is.
+// Lifetimes: an rvalue argument is moved in; an lvalue is borrowed.
+#pragma once
+
+#include <optional>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <weft/sched/internal/fork.h>
+
+namespace weft {
+
+namespace detail {
+
+enum class gather : bool { all, any };
+
+template <gather Mode, returnable T>
+using gathered_t = std::conditional_t<Mode == gather::any, std::optional<storable<T>>, storable<T>>;
+
+template <gather Mode, returnable T>
+gathered_t<Mode, T> gather_one(result<T>& outcome) {
+  if constexpr (Mode == gather::any)
+    return std::move(outcome).optional();
+  else if constexpr (std::is_void_v<T>)
+    return {};
+  else if constexpr (std::is_reference_v<T>)
+    return outcome.value();
+  else
+    return std::move(outcome.value());
+}
+
+// The children of a when_any that lose end as cancelled, which is no failure if one has a value.
+template <gather Mode>
+bool spoils(const failure& why, bool any_value) noexcept {
+  return Mode == gather::any ? why.is_error() || !any_value : static_cast<bool>(why);
+}
+
+template <gather Mode, awaitable... A>
+class [[nodiscard]] gather_each {
+ public:
+  using value_type = std::tuple<gathered_t<Mode, awaited_t<A>>...>;
+
+  explicit gather_each(A&&... arguments) : children_(std::forward<A>(arguments)...) {}
+
+  bool start(strand& self) {
+    if (group_.open(routine::of(self)))
+      std::apply([this](auto&... child) { (group_.add(child), ...); }, children_);
+    return group_.launch();
+  }
+
+  result<value_type> finish() {
+    return std::apply(
+        [why = group_.close()](auto&... child) mutable -> result<value_type> {
+          if (why && spoils<Mode>(why, (static_cast<bool>(child.outcome) || ...))) [[unlikely]]
+            return std::move(why);
+          return result<value_type>(std::in_place, gather_one<Mode>(child.outcome)...);
+        },
+        children_);
+  }
+
+ private:
+  fork_group group_{Mode == gather::any};
+  std::tuple<forked_operation<A>...> children_;
+};
+
+template <gather Mode, awaitable A>
+class [[nodiscard]] gather_vector {
+  using element = awaited_t<A>;
+  static constexpr bool gives_nothing = Mode == gather::all && std::is_void_v<element>;
+
+ public:
+  using value_type =
+      std::conditional_t<gives_nothing, void, std::vector<gathered_t<Mode, element>>>;
+
+  explicit gather_vector(std::vector<A> arguments) {
+    if (Mode == gather::any && arguments.empty())
+      throw_misuse("weft::when_any: there is nothing to wait for");
+    children_.reserve(arguments.size());
+    for (A& each : arguments) children_.emplace_back(std::move(each));
+  }
+
+  bool start(strand& self) {
+    if (group_.open(routine::of(self)))
+      for (auto& child : children_) group_.add(child);
+    return group_.launch();
+  }
+
+  result<value_type> finish() {
+    if (failure why = group_.close()) [[unlikely]] {
+      bool any_value = false;
+      for (const auto& child : children_) any_value = any_value || child.outcome;
+      if (spoils<Mode>(why, any_value)) return why;
+    }
+    result<value_type> all(std::in_place);
+    if constexpr (!gives_nothing) {
+      all.value().reserve(children_.size());
+      for (auto& child : children_) all.value().push_back(gather_one<Mode>(child.outcome));
+    }
+    return all;
+  }
+
+ private:
+  fork_group group_{Mode == gather::any};
+  std::vector<forked_operation<A>> children_;
+};
+
+}  // namespace detail
+
+// Gives a tuple of the results.
+template <awaitable... A>
+auto when_all(A&&... each) {
+  return detail::gather_each<detail::gather::all, A...>(std::forward<A>(each)...);
+}
+
+// Gives a vector of the results, in order; nothing if they are void.
+template <awaitable A>
+auto when_all(std::vector<A> each) {
+  return detail::gather_vector<detail::gather::all, A>(std::move(each));
+}
+
+// Cancels the others as soon as one ends, and waits for them. Gives a tuple of optionals, because
+// another may have finished meanwhile.
+template <awaitable... A>
+  requires(sizeof...(A) > 0)
+auto when_any(A&&... each) {
+  return detail::gather_each<detail::gather::any, A...>(std::forward<A>(each)...);
+}
+
+// The same, with a vector of optionals. An empty vector throws std::logic_error.
+template <awaitable A>
+auto when_any(std::vector<A> each) {
+  return detail::gather_vector<detail::gather::any, A>(std::move(each));
+}
+
+}  // namespace weft
