@@ -1,0 +1,10 @@
+load("//tools/bazel:rules.bzl", "weft_binary")
+
+weft_binary(
+    name = "workloads",
+    srcs = glob([
+        "yardstick/*.cc",
+        "yardstick/*.h",
+    ]),
+    deps = ["//:weft"],
+)

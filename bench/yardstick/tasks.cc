@@ -1,0 +1,71 @@
+// The workloads that need only tasks and sockets.
+#include <array>
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include "bench/yardstick/workload.h"
+
+namespace {
+
+using bench::million;
+using std::int64_t;
+using weft::task;
+
+task<int64_t> spawn() {
+  std::atomic<int64_t> ran = 0;
+  for (int64_t i = 0; i < million; ++i) {
+    weft::go([&ran]() -> task<> {
+      ran.fetch_add(1, std::memory_order_relaxed);
+      co_return;
+    });
+  }
+  while (ran < million) co_await weft::yield();
+  co_return ran;
+}
+
+task<int64_t> skynet(int64_t first, int64_t size) {
+  if (size == 1) co_return first;
+  std::vector<task<int64_t>> children;
+  children.reserve(10);
+  for (int64_t i = 0; i < 10; ++i) children.push_back(skynet(first + i * size / 10, size / 10));
+  int64_t sum = 0;
+  for (const int64_t part : co_await weft::when_all(std::move(children))) sum += part;
+  co_return sum;
+}
+
+task<int64_t> fib(int64_t n) {
+  if (n < 2) co_return n;
+  const auto [a, b] = co_await weft::when_all(fib(n - 1), fib(n - 2));
+  co_return a + b;
+}
+
+task<int64_t> yielding() {
+  std::vector<weft::join_handle<int64_t>> all(100);
+  for (auto& one : all) {
+    one = weft::go([]() -> task<int64_t> {
+      int64_t yields = 0;
+      for (; yields < 100'000; ++yields) co_await weft::yield();
+      co_return yields;
+    });
+  }
+  int64_t total = 0;
+  for (auto& one : all) total += co_await one;
+  co_return total;
+}
+
+task<> echo(weft::tcp_stream peer) {
+  std::array<char, 4096> buffer;
+  while (const std::size_t n = co_await peer.read(buffer))
+    co_await peer.write_all(std::span(buffer).first(n));
+}
+
+const std::array<bench::workload, 5> listed{{
+    {"spawn", spawn},
+    {"skynet", +[] { return skynet(0, million); }},
+    {"fib", +[] { return fib(30); }},
+    {"yield", yielding},
+    {"echo", +[](weft::tcp_listener& listener) { return listener.serve(echo); }},
+}};
+
+}  // namespace

@@ -1,0 +1,162 @@
+#include <weft/io/internal/endpoint.h>
+
+#include <fmt/format.h>
+
+#include <cerrno>
+
+#include <weft/io/internal/io_poller.h>
+#include <weft/io/internal/io_system.h>
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft::detail {
+
+failure io_failure(std::string_view operation, const address& where, int outcome) {
+  std::string what = fmt::format("{} {}", operation, where.to_string());
+  if (outcome == endpoint::is_closed) {
+    what += ": the socket is closed";
+    outcome = -EBADF;
+  } else if (outcome == endpoint::is_broken) {
+    what += ": an earlier write_all was cut short";
+    outcome = -EPIPE;
+  }
+  return failure::system({-outcome, std::system_category()}, what);
+}
+
+endpoint_ref::endpoint_ref(io_system& system, handle opened, const address& name) {
+  try {
+    shared_ = new endpoint(system, opened, name);
+  } catch (...) {
+    system.close(opened);
+    throw;
+  }
+}
+
+endpoint_ref::endpoint_ref(const endpoint_ref& other) noexcept : shared_(other.shared_) {
+  if (shared_ != nullptr) shared_->references_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void endpoint_ref::drop() noexcept {
+  // Pairs with the other references' drops.
+  if (shared_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete shared_;
+}
+
+void endpoint_owner::close() const noexcept {
+  if (ref) ref->close();
+}
+
+endpoint::endpoint(io_system& system, handle opened, const address& name) noexcept
+    : system(system), name(name), handle_(opened) {}
+
+failure endpoint::describe(std::string_view operation, int outcome) const {
+  return io_failure(operation, name, outcome);
+}
+
+bool endpoint::pin() noexcept {
+  const spin_guard hold(lock_);
+  if (!closing_) ++pins_;
+  return !closing_;
+}
+
+void endpoint::unpin() noexcept {
+  lock_.lock();
+  --pins_;
+  unlock();
+}
+
+void endpoint::unlock() noexcept {
+  const bool due = closing_ && !closed_ && pins_ == 0 && lanes_[0].empty() && lanes_[1].empty();
+  closed_ = closed_ || due;
+  lock_.unlock();
+  if (due) system.close(handle_);
+}
+
+void endpoint::cancel_all(const intrusive_list<io_operation>& lane) noexcept {
+  for (const io_operation* each = lane.front(); each != nullptr;
+       each = intrusive_list<io_operation>::after(*each))
+    each->keeper_->cancel_request(each->ticket_);
+}
+
+void endpoint::close() noexcept {
+  // A reader that this wakes may destroy the socket before this returns.
+  references_.fetch_add(1, std::memory_order_relaxed);
+  lock_.lock();
+  if (!std::exchange(closing_, true))
+    for (const auto& lane : lanes_) cancel_all(lane);
+  unlock();
+  if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+}
+
+io_operation::io_operation(endpoint_ref on, action wanted) : on_(std::move(on)) {
+  what = wanted;
+  target = on_->handle_;
+}
+
+void io_operation::arm(machine& runner) noexcept {
+  endpoint& socket = *on_;
+  processor& mine = runner.last_processor();
+  withdrawn_ = false;
+  outcome_ = 0;
+  if (mine.io == nullptr) {
+    // A plain thread in wait(). Its scheduler gets a poller only now that it needs one.
+    try {
+      mine.io = make_epoll_poller();
+    } catch (const std::system_error& error) {
+      outcome_ = -error.code().value();
+    }
+  }
+  {
+    const spin_guard hold(socket.lock_);
+    if (socket.closing_) outcome_ = endpoint::is_closed;
+    if (socket.broken_ && is_output() && outcome_ == 0) outcome_ = endpoint::is_broken;
+    if (outcome_ == 0) {
+      intrusive_list<io_operation>& lane = socket.lanes_[is_output() ? 1 : 0];
+      keeper_ = &mine;
+      ticket_ = static_cast<io_poller&>(*mine.io).add(*this, !lane.empty());
+      lane.push_back(*this);
+      return;
+    }
+  }
+  wake();
+}
+
+bool io_operation::withdraw() noexcept {
+  const spin_guard hold(on_->lock_);
+  if (keeper_ != nullptr) {
+    withdrawn_ = true;
+    keeper_->cancel_request(ticket_);
+  }
+  return false;
+}
+
+bool io_operation::complete(int outcome) noexcept {
+  endpoint& socket = *on_;
+  socket.lock_.lock();
+  if (progress(outcome)) {
+    socket.lock_.unlock();
+    return true;
+  }
+  if (outcome == -ECANCELED && !withdrawn_)
+    outcome = socket.closing_ ? endpoint::is_closed : endpoint::is_broken;
+  outcome_ = outcome;
+
+  intrusive_list<io_operation>& lane = socket.lanes_[is_output() ? 1 : 0];
+  const bool was_first = lane.front() == this;
+  lane.remove(*this);
+  keeper_ = nullptr;
+  if (left_half_done()) {
+    socket.broken_ = true;
+    endpoint::cancel_all(lane);
+  } else if (was_first && !lane.empty() && !socket.closing_ && !(is_output() && socket.broken_)) {
+    lane.front()->keeper_->release_request(lane.front()->ticket_);
+  }
+  socket.unlock();
+  wake();
+  return false;
+}
+
+failure io_operation::explain(std::string_view name) const {
+  if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();
+  return on_->describe(name, outcome_);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,113 @@
+#include <weft/io/runtime.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <stdexcept>
+
+#include <weft/io/internal/kernel_backend.h>
+#include <weft/sched/internal/error_sink.h>
+#include <weft/sched/internal/host_loop.h>
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft {
+namespace {
+
+// An empty variable counts as unset.
+std::string_view variable(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value != nullptr ? value : "";
+}
+
+unsigned default_procs(const options& settings) {
+  constexpr unsigned most = detail::scheduler::most_procs;
+  if (settings.single_thread) return 1;
+  const std::string_view text = variable("WEFT_PROCS");
+  if (text.empty())
+    return std::min({detail::usable_cpus(), most, std::max(settings.max_threads, 1U)});
+  unsigned count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || end != text.end() || count == 0 || count > most)
+    throw std::invalid_argument(
+        fmt::format("weft: WEFT_PROCS is \"{}\", but must be a number from 1 to {}", text, most));
+  return count;
+}
+
+io_kind default_io(const options& settings) {
+  const std::string_view text = variable("WEFT_IO");
+  if (text.empty()) return settings.single_thread ? io_kind::epoll : io_kind::automatic;
+  if (text == "uring") return io_kind::uring;
+  if (text == "epoll") return io_kind::epoll;
+  throw std::invalid_argument(
+      fmt::format("weft: WEFT_IO is \"{}\", but must be uring or epoll", text));
+}
+
+detail::scheduler* make_scheduler(options settings) {
+  if (settings.procs == 0) settings.procs = default_procs(settings);
+  if (settings.io == io_kind::automatic) settings.io = default_io(settings);
+  auto backend = std::make_unique<detail::kernel_backend>(settings.io, settings.ring_entries);
+  return new detail::scheduler(std::move(settings), std::move(backend));
+}
+
+void throw_unobserved(detail::scheduler& home) {
+  if (const failure unobserved = home.errors()->take()) unobserved.raise();
+}
+
+}  // namespace
+
+void detail::refuse_inside_runtime(const char* caller) {
+  if (scheduler::find_current() != nullptr)
+    throw std::logic_error(fmt::format(
+        "weft::{}: called inside a runtime, where it would block; use co_await or go", caller));
+}
+
+runtime::runtime(options settings) : scheduler_(make_scheduler(std::move(settings))) {}
+
+runtime::~runtime() {
+  if (detail::scheduler::find_current() == scheduler_.get())
+    detail::die("weft::runtime: destroyed by one of its own Gs");
+}
+
+void runtime::before_run() {
+  detail::refuse_inside_runtime("runtime::run");
+  scheduler_->check_process();
+}
+
+void runtime::shutdown() {
+  scheduler_->check_process();
+  if (detail::scheduler::find_current() == scheduler_.get())
+    detail::throw_misuse("weft::runtime::shutdown: called by one of its own Gs");
+  const bool driven = scheduler_->settings().single_thread;
+  if (driven) scheduler_->take_turn();
+  scheduler_->shutdown();
+  if (driven) scheduler_->end_turn();
+  throw_unobserved(*scheduler_);
+}
+
+statistics runtime::stats() const { return scheduler_->stats(); }
+
+unsigned runtime::procs() const { return scheduler_->procs(); }
+
+unsigned runtime::set_procs(unsigned count) { return scheduler_->set_procs(count); }
+
+std::string_view runtime::poller_name() const { return scheduler_->backend().name(); }
+
+detail::host_loop& runtime::host() {
+  scheduler_->check_process();
+  if (!scheduler_->settings().single_thread)
+    detail::throw_misuse("weft::runtime: another event loop can drive it only with single_thread");
+  if (host_ == nullptr) host_ = std::make_unique<detail::host_loop>(*scheduler_);
+  return *host_;
+}
+
+int runtime::descriptor() { return host().descriptor(); }
+
+void runtime::run_ready() {
+  detail::refuse_inside_runtime("runtime::run_ready");
+  host().run_ready();
+  throw_unobserved(*scheduler_);
+}
+
+}  // namespace weft

@@ -1,0 +1,54 @@
+// Helpers for tests that run on a real runtime.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <thread>
+
+#include <weft/core/internal/platform.h>
+#include <weft/io/runtime.h>
+#include <weft/sched/sleep.h>
+#include <weft/sched/yield.h>
+
+namespace weft::test {
+
+// Gs share data freely, and run in a known order.
+inline const options one_thread{.single_thread = true};
+
+// Ps that are never taken from their Ms, however busy the machine is.
+inline options steady(unsigned procs) {
+  return {.procs = procs, .stall_limit = std::chrono::hours(1)};
+}
+
+// A repeat count, cut down where the build is many times slower.
+constexpr int scaled(int count) { return WEFT_ASAN || WEFT_TSAN ? count / 10 : count; }
+
+inline sleep_operation forever() { return sleep(time_point::max()); }
+
+// These two end with the test's time limit if the condition never holds.
+template <std::predicate Condition>
+task<> until(Condition holds) {
+  while (!holds()) co_await sleep(std::chrono::microseconds(50));
+}
+
+// Keeps the thread, and in a G the M, busy.
+template <std::predicate Condition>
+void spin_until(Condition holds) {
+  while (!holds()) std::this_thread::yield();
+}
+
+// Counts its destruction.
+class tracer {
+ public:
+  explicit tracer(std::atomic<int>& destroyed) : destroyed_(&destroyed) {}
+  tracer(tracer&& other) noexcept : destroyed_(std::exchange(other.destroyed_, nullptr)) {}
+  ~tracer() {
+    if (destroyed_ != nullptr) ++*destroyed_;
+  }
+
+ private:
+  std::atomic<int>* destroyed_;
+};
+
+}  // namespace weft::test
