@@ -12,6 +12,7 @@
 #include <weft/io/runtime.h>
 #include <weft/io/tcp_listener.h>
 #include <weft/io/tcp_stream.h>
+#include <weft/sched/as_fiber.h>
 #include <weft/sched/blocking.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
@@ -19,6 +20,7 @@
 #include <weft/sched/shield.h>
 #include <weft/sched/sleep.h>
 #include <weft/sched/stats.h>
+#include <weft/sched/task_local.h>
 #include <weft/sched/ticker.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>

@@ -1,6 +1,7 @@
 // How the stack of a greenlet or a fiber is made.
 //
-//   weft::go_fiber({.stack_size = 8 << 20, .name = "parser"}, parse, text);
+//   weft::greenlet deep({.stack_size = 8 << 20, .name = "parser"}, parse);
+//   weft::go_fiber(weft::stack_options{.stack_size = 8 << 20}, parse, text);
 //
 // A stack is address space: only the pages that are touched take memory. Below it lie 64 KiB of
 // guard. Running into them ends the process, with a message that gives the name and the size.

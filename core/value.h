@@ -47,12 +47,14 @@ struct type_record {
 
 inline constexpr std::size_t value_capacity = 32;
 
+// NOLINTBEGIN(bugprone-sizeof-expression): T may well be a pointer.
 template <class T>
 inline constexpr bool stored_inline = sizeof(T) <= value_capacity && alignof(T) <= alignof(void*) &&
                                       std::is_nothrow_move_constructible_v<T>;
 template <class T>
 inline constexpr bool stored_as_word =
     stored_inline<T> && sizeof(T) <= sizeof(std::uintptr_t) && std::is_trivially_copyable_v<T>;
+// NOLINTEND(bugprone-sizeof-expression)
 
 template <class T>
 void relocate(void* from, void* to) noexcept {

@@ -18,6 +18,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/run_main.h>
 #include <weft/sched/options.h>
 #include <weft/sched/stats.h>
@@ -48,6 +49,7 @@ class runtime {
 
   // As weft::go. After shutdown() it throws std::logic_error.
   const detail::spawner<detail::task_kind> go{detached_};
+  const detail::spawner<detail::fiber_kind> go_fiber{detached_};
 
   // Runs `main` as a G and blocks until it ends; other Gs go on. Also throws an error that nobody
   // could observe, after which the runtime stays cancelled.

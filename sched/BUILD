@@ -4,6 +4,8 @@ weft_library(
     name = "sched",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
+    # Puts overlay/errno.h in front of the system's, for all that depend on this.
+    includes = ["overlay"],
     linkopts = ["-pthread"],
     visibility = [
         "//:__pkg__",

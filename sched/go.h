@@ -12,13 +12,19 @@
 // before their creator does, use with_scope().
 //
 // Outside a runtime it throws std::logic_error; other threads use runtime::go.
+//
+// go_fiber([stack_options,] callable, args...) is the same for a fiber: the callable runs on a
+// stack of its own, and may call wait(). The stack is taken when it first runs; if the kernel
+// refuses, the G fails with a std::system_error.
 #pragma once
 
+#include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/spawner.h>
 #include <weft/sched/join_handle.h>
 
 namespace weft {
 
 inline constexpr detail::spawner<detail::task_kind> go;
+inline constexpr detail::spawner<detail::fiber_kind> go_fiber;
 
 }  // namespace weft

@@ -20,6 +20,7 @@
 #include <utility>
 
 #include <weft/core/task.h>
+#include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/outcome_of.h>
 #include <weft/sched/internal/spawner.h>
 
@@ -56,6 +57,7 @@ class scope final : detail::supervisor {
   // As weft::go, for a child of this scope. Its error goes to the scope, also if its handle is
   // awaited.
   const detail::spawner<detail::task_kind> go{children_};
+  const detail::spawner<detail::fiber_kind> go_fiber{children_};
 
   // Cancels the body and the children, those started later too.
   void cancel() noexcept { nested_.node.cancel(); }

@@ -1,6 +1,8 @@
 // wait(awaitable): what co_await is to a task, for code that is no coroutine. It gives the
 // awaitable's result, or throws its error.
 //
+// - In a fiber, or any of its greenlets, it parks the fiber, which may go on on another thread.
+//   It leaves errno as it was.
 // - On a thread outside the runtime, and inside blocking(), it blocks the thread. Tasks that it
 //   awaits run on that thread, and any G that they leave behind is cancelled before it returns.
 // - In a task it throws std::logic_error: use co_await.
@@ -9,6 +11,7 @@
 #include <source_location>
 #include <utility>
 
+#include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/run_main.h>
 
 namespace weft {
@@ -45,9 +48,14 @@ template <operation Op>
 
 }  // namespace detail
 
+// Always inline: a return that follows a switch of stacks is mispredicted.
 template <awaitable A>
-awaited_t<A> wait(A&& awaited, std::source_location from = std::source_location::current()) {
+[[gnu::always_inline]] inline awaited_t<A> wait(
+    A&& awaited, std::source_location from = std::source_location::current()) {
+  const detail::fiber_wait waiting;
   detail::held_operation<A&&> op(std::forward<A>(awaited));
+  if (detail::fiber* caller = waiting.caller()) [[likely]]
+    return caller->drive(op).value();
   return detail::block_thread_on(op, from);
 }
 

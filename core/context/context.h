@@ -9,6 +9,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include <weft/core/context/registers.h>
 #include <weft/core/context/stack.h>
@@ -82,9 +83,16 @@ WEFT_PER_THREAD whereabouts look_up_whereabouts() noexcept;
 [[gnu::always_inline]] inline void hand_over(
     context& from, const context& to,
     exception_state& of_thread = exceptions_of_this_thread()) noexcept {
-  from.floats.swap_for(to.floats);
+  from.floats.save();
   __builtin_memcpy(&from.exceptions, &of_thread, sizeof of_thread);
   __builtin_memcpy(&of_thread, &to.exceptions, sizeof of_thread);
+  from.floats.replace_with(to.floats);
+}
+
+// The same for a context that was just launched, which is to begin with the thread's control words.
+inline void hand_over_to_fresh(context& from, exception_state& of_thread) noexcept {
+  from.floats.save();
+  from.exceptions = std::exchange(of_thread, {});
 }
 
 // The entry function of a context calls this first.
@@ -125,13 +133,12 @@ WEFT_PER_THREAD whereabouts look_up_whereabouts() noexcept;
   __builtin_trap();
 }
 
-// Makes `fresh` run entry(argument) on `on` when it is jumped to, with this thread's control words.
+// Makes `fresh` run entry(argument) on `on` when it is jumped to.
 inline void launch(context& fresh, stack& on, void (*entry)(void*), void* argument) noexcept {
   fresh.saved = {.stack_pointer = &on,
                  .resume_at = reinterpret_cast<void*>(weft_context_entry),
                  .frame_pointer = argument,
                  .base_pointer = reinterpret_cast<void*>(entry)};
-  fresh.floats.save();
 #if WEFT_ASAN
   fresh.stack_bottom = on.bottom;
   fresh.stack_size = on.usable();

@@ -26,8 +26,7 @@ struct registers {
 struct float_control {
   void save() noexcept { asm volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87)); }
   // Comparing first would cost more, since it waits for the slow stmxcsr.
-  void swap_for(const float_control& next) noexcept {
-    save();
+  void replace_with(const float_control& next) const noexcept {
     asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(next.sse), "m"(next.x87));
   }
 
@@ -86,8 +85,7 @@ struct float_control {
 
 struct float_control {
   void save() noexcept { asm volatile("mrs %0, fpcr" : "=r"(fpcr)); }
-  void swap_for(const float_control& next) noexcept {
-    save();
+  void replace_with(const float_control& next) const noexcept {
     if (fpcr != next.fpcr) [[unlikely]] {
       asm volatile("msr fpcr, %0" : : "r"(next.fpcr));
     }

@@ -30,6 +30,7 @@ void start_if_unstarted(greenlet_state& target) {
   if (!target.is(life::unstarted)) return;
   target.own_stack = &take_stack(target.request, "greenlet");
   launch(target, *target.own_stack, greenlet_entry, &target);
+  target.floats.save();  // it begins with those of whoever starts it
   target.tree->mark_live(target);
 }
 

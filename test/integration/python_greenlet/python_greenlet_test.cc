@@ -16,6 +16,8 @@
 #include <vector>
 
 #include <weft/core/greenlet.h>
+#include <weft/io/runtime.h>
+#include <weft/sched/go.h>
 
 namespace {
 
@@ -174,9 +176,9 @@ std::vector<std::string> play_in_python(const std::vector<script>& scripts) {
 TEST_CASE("random scripts give the same log as on Python's greenlet") {
   // A sanitizer makes each new stack a hundred times as costly.
   constexpr unsigned count = WEFT_ASAN + WEFT_TSAN != 0 ? 60 : 1000;
-  std::vector<script> scripts;
-  for (unsigned seed = 0; seed < count; ++seed) scripts.push_back(make_script(seed));
-  const std::vector<std::string> expected = play_in_python(scripts);
+  std::vector<script> scripts(count);
+  for (unsigned seed = 0; seed < count; ++seed) scripts[seed] = make_script(seed);
+  static const std::vector<std::string> expected = play_in_python(scripts);
   REQUIRE(expected.size() == count);
 
   const auto compare = [&] {
@@ -185,7 +187,10 @@ TEST_CASE("random scripts give the same log as on Python's greenlet") {
       REQUIRE(player(scripts[seed]).play() == expected[seed]);
     }
   };
-  compare();
+  SUBCASE("on a plain thread") { compare(); }
+  SUBCASE("in a fiber") {
+    weft::run([&] { return weft::go_fiber(compare); });
+  }
 }
 
 }  // namespace

@@ -1,0 +1,148 @@
+// A fiber is a stack that a G runs on. For go_fiber() the G's step() switches onto it, and for
+// as_fiber() a task of the G does.
+//
+//   M's stack                              the fiber's stack, or one of its greenlets'
+//   advance() -> step() ---- jump ---->    ... wait(op): op.start() is false
+//                       <--- jump -----    pause()
+//   advance() runs the task that op named, or returns for the G to be parked
+//
+// So the G is made visible to other threads only once its stack has been left, and tasks always run
+// on the M's stack. The M swaps exceptions and control words both ways, as it alone knows that it
+// is still on the same thread.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <weft/core/context/context.h>
+#include <weft/sched/internal/errno_location.h>
+#include <weft/sched/internal/spawned.h>
+
+namespace weft::detail {
+
+class fiber {
+ public:
+  fiber(const fiber&) = delete;
+  fiber& operator=(const fiber&) = delete;
+
+  // On the fiber's stack.
+  template <operation Op>
+  [[gnu::always_inline]] auto drive(Op& op) {
+    if (!op.start(*self_)) jump(paused_at_, *runner_);
+    return op.finish();
+  }
+
+  // A call of wait() begins with this.
+  struct waiting {
+    fiber* caller;  // null unless it is on a fiber's stack
+    int saved_errno;
+  };
+  WEFT_PER_THREAD static waiting begin_wait() noexcept;
+  WEFT_PER_THREAD static void end_wait(int saved_errno) noexcept;
+
+ protected:
+  explicit fiber(const stack_request& request) noexcept : request_(request) {}
+  ~fiber() = default;
+
+  // On the M's stack. Runs the fiber until it next pauses, and tells whether it has ended.
+  WEFT_PER_THREAD bool resume(strand& self) noexcept;
+
+  // What run() does with the operation that is the fiber's whole life.
+  template <operation Op, returnable T>
+  void complete(Op& op, failure&& refused, result<T>& outcome) noexcept {
+    try {
+      if (refused) [[unlikely]]
+        outcome.set_failure(std::move(refused));
+      else
+        outcome.set(drive(op));
+    } catch (...) {
+      outcome.set_failure(failure::current());
+    }
+  }
+
+ private:
+  // Runs on the fiber's stack; or if there is none to be had, on the M's, with the reason.
+  virtual void run(failure&& refused) noexcept = 0;
+
+  static void entry(void* started) noexcept;
+  bool take_stack_or_fail() noexcept;
+
+  strand* self_ = nullptr;  // null again once it has ended
+  context paused_at_;
+  context* runner_ = nullptr;
+  stack* stack_ = nullptr;
+  stack_request request_;
+};
+
+// A wait in a fiber. It leaves errno as it found it, whichever thread it ends on.
+class fiber_wait {
+ public:
+  fiber_wait() noexcept : state_(fiber::begin_wait()) {}
+  fiber_wait(const fiber_wait&) = delete;
+  fiber_wait& operator=(const fiber_wait&) = delete;
+  ~fiber_wait() { fiber::end_wait(state_.saved_errno); }
+
+  [[nodiscard]] fiber* caller() const noexcept { return state_.caller; }
+
+ private:
+  fiber::waiting state_;
+};
+
+template <operation Op>
+class spawned_fiber final : public spawned_with<awaited_t<Op>>, fiber {
+ public:
+  template <class F, class... Args>
+    requires startable<F, Args...>
+  spawned_fiber(const stack_request& request, F&& function, Args&&... args)
+      : fiber(request),
+        op_(own_operation(std::forward<F>(function), std::forward<Args>(args)...)) {}
+  spawned_fiber(const spawned_fiber&) = delete;
+  spawned_fiber& operator=(const spawned_fiber&) = delete;
+  ~spawned_fiber() override {
+    if (!this->begun) std::destroy_at(&op_);
+  }
+
+ private:
+  void step() noexcept override {
+    this->begun = true;
+    if (resume(*this)) this->paused = strand::pause::end;
+  }
+
+  void run(failure&& refused) noexcept override {
+    complete(op_, std::move(refused), this->outcome);
+    // Still on the fiber's stack, so that destructors and paused greenlets may wait.
+    std::destroy_at(&op_);
+    this->locals.clear();
+  }
+
+  union {
+    Op op_;
+  };
+};
+
+template <class F, class... Args>
+inline constexpr bool starts_after_options = false;
+template <std::convertible_to<stack_options> Options, class F, class... Args>
+inline constexpr bool starts_after_options<Options, F, Args...> = startable<F, Args...>;
+
+// Says what can be started as a fiber, and makes its G.
+struct fiber_kind {
+  template <class F, class... Args>
+  static constexpr bool accepts = startable<F, Args...> || starts_after_options<F, Args...>;
+
+  template <class F, class... Args>
+    requires startable<F, Args...>
+  static auto* make(const stack_options& options, F&& function, Args&&... args) {
+    const stack_request request = request_stack_for<std::decay_t<F>>(options);
+    return new spawned_fiber<owned_operation<F, Args...>>(request, std::forward<F>(function),
+                                                          std::forward<Args>(args)...);
+  }
+
+  template <class F, class... Args>
+    requires startable<F, Args...>
+  static auto* make(F&& function, Args&&... args) {
+    return make(stack_options(), std::forward<F>(function), std::forward<Args>(args)...);
+  }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,58 @@
+// A G's values are one immutable table. A snapshot shares it, and set() makes a new one, so
+// starting a G costs the same however many variables there are.
+#include <weft/sched/task_local.h>
+
+#include <vector>
+
+#include <weft/core/internal/locals.h>
+
+namespace weft::detail {
+namespace {
+
+struct binding {
+  const void* variable;
+  // Keeps that address from being used again, and tells when the variable is gone.
+  std::weak_ptr<const void> lifetime;
+  std::shared_ptr<const void> value;
+};
+
+struct bindings final : local {
+  static constexpr char key = 0;
+  bindings() : local(&key) {}
+
+  static bindings* find() noexcept { return static_cast<bindings*>(current_locals().find(&key)); }
+
+  [[nodiscard]] std::unique_ptr<local> inherit() const override {
+    if (!table) return nullptr;
+    auto snapshot = std::make_unique<bindings>();
+    snapshot->table = table;
+    return snapshot;
+  }
+
+  std::shared_ptr<const std::vector<binding>> table;
+};
+
+}  // namespace
+
+std::shared_ptr<const void> find_binding(const void* variable) noexcept {
+  const bindings* mine = bindings::find();
+  if (mine != nullptr && mine->table)
+    for (const binding& each : *mine->table)
+      if (each.variable == variable) return each.value;
+  return nullptr;
+}
+
+void bind(const std::shared_ptr<const void>& variable, std::shared_ptr<const void> value) {
+  bindings* mine = bindings::find();
+  if (mine == nullptr)
+    mine = &static_cast<bindings&>(current_locals().add(std::make_unique<bindings>()));
+  auto table = std::make_shared<std::vector<binding>>();
+  if (mine->table)
+    for (const binding& each : *mine->table)
+      if (each.variable != variable.get() && !each.lifetime.expired()) table->push_back(each);
+  if (value) table->push_back({variable.get(), variable, std::move(value)});
+  // The old value's destructor may use task_locals, so it runs after the change is complete.
+  const auto replaced = std::exchange(mine->table, std::move(table));
+}
+
+}  // namespace weft::detail
