@@ -89,6 +89,7 @@ void endpoint::close() noexcept {
 io_operation::io_operation(endpoint_ref on, action wanted) : on_(std::move(on)) {
   what = wanted;
   target = on_->handle_;
+  owner = &on_->system;
 }
 
 void io_operation::arm(machine& runner) noexcept {

@@ -27,6 +27,9 @@ class io_poller : public poller {
   void release(ticket request) noexcept final;
   void cancel(ticket request) noexcept final;
 
+  // Whether it can be given action::file.
+  [[nodiscard]] virtual bool takes_files() const noexcept { return false; }
+
   [[nodiscard]] bool busy() const noexcept final { return in_use_ != 0; }
   [[nodiscard]] bool has_unflushed() const noexcept override {
     return queued_.load(std::memory_order_relaxed) != 0;

@@ -1,8 +1,17 @@
 // The calls on a handle that never wait. The kernel is one such system and the simulator another,
-// so sockets make no system call of their own. Any thread may call them. Each returns a negated
-// errno if it fails.
+// so sockets, pipes, name look-up and signals make no system call of their own. Any thread may call
+// them. Each returns a negated errno if it fails.
+//
+// Files are always the kernel's: where the poller does not take them, they go through blocking().
 #pragma once
 
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/core/task.h>
 #include <weft/io/address.h>
 #include <weft/io/internal/request.h>
 #include <weft/sched/internal/poller.h>
@@ -27,6 +36,25 @@ class io_system {
   virtual int get_option(handle socket, int level, int name, int& value) noexcept = 0;
   virtual int local_address(handle socket, address& local) noexcept = 0;
   virtual void close(handle any) noexcept = 0;
+
+  // Unix sockets. A path that begins with a NUL is abstract. Connecting is never in progress: it
+  // gives -EAGAIN while the listener's queue is full. Accepting leaves `data` alone if it is null.
+  virtual int bind_path(handle socket, std::string_view path) noexcept = 0;
+  virtual int connect_path(handle socket, std::string_view path) noexcept = 0;
+  // Frees a path that bind_path() took.
+  virtual int remove_path(std::string_view path) noexcept = 0;
+  virtual int open_socket_pair(std::array<handle, 2>& ends) noexcept = 0;
+  // The first end reads and the second writes.
+  virtual int open_pipe(std::array<handle, 2>& ends) noexcept = 0;
+
+  // Gives a handle from which `receive` takes one byte, its number, for each signal that has come
+  // since. Bit n - 1 of `mask` stands for signal n. stop_signals() comes before close().
+  virtual int open_signals(std::uint64_t mask) noexcept = 0;
+  virtual void stop_signals(handle subscription) noexcept = 0;
+
+  // The one call that waits. Gives a host's addresses of one family (AF_INET or AF_INET6), best
+  // first and with that port, or none if it has none. Throws if that cannot be found out.
+  virtual task<std::vector<address>> look_up(std::string host, std::uint16_t port, int family) = 0;
 
   // Does what the request asks if that needs no wait; else gives -EAGAIN.
   virtual int attempt(request& wanted) noexcept = 0;

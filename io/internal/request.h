@@ -6,17 +6,25 @@
 
 namespace weft::detail {
 
+class io_system;
+
 // A socket or file of an io_system. Only that system, and its pollers, know what the number means.
 enum class handle : int {};
 
 class request {
  public:
   enum class action : std::uint8_t {
-    receive,   // into `data`; gives a count
-    send,      // from `data`; gives a count
-    accept,    // gives a handle; the peer's sockaddr goes to `data`, and its size to `size`
-    readable,  // gives 0
-    writable,  // gives 0
+    receive,          // from a socket into `data`; gives a count
+    send,             // to a socket from `data`; gives a count
+    receive_message,  // `data` is a msghdr, as for recvmsg with MSG_TRUNC: a datagram's whole size
+    send_message,     // `data` is a msghdr, as for sendmsg: a datagram, or several buffers
+    read,             // as receive, from a pipe or a terminal
+    write,            // as send, to a pipe or a terminal
+    write_message,    // as send_message, to a pipe or a terminal
+    accept,           // gives a handle; the peer's sockaddr goes to `data`, and its size to `size`
+    readable,         // gives 0 or more; an end or an error counts as ready
+    writable,         // the same
+    file,             // `data` is a file_call; only for a poller that takes_files()
   };
 
   // On the poller's P, with a result or a negated errno. True asks for the request to be made
@@ -24,12 +32,17 @@ class request {
   virtual bool complete(int outcome) noexcept = 0;
 
   [[nodiscard]] bool is_output() const noexcept {
-    return what == action::send || what == action::writable;
+    return what == action::send || what == action::send_message || what == action::write ||
+           what == action::write_message || what == action::writable;
   }
 
   action what = action::receive;
   bool expect_wait = false;  // trying before the handle is ready would probably be wasted
+  bool may_block = false;    // others share the handle, so it could not be made non-blocking
   handle target{};
+  // Whose handle that is. Subprocesses, standard streams and foreign descriptors are always the
+  // kernel's, also in a simulation.
+  io_system* owner = nullptr;
   void* data = nullptr;
   std::uint32_t size = 0;
 

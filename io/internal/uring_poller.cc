@@ -4,10 +4,14 @@
 // belong to the thread that flushed it, the ring's size limits nothing but a batch, and a cancel
 // finds a request either in our queue or in the kernel.
 //
+// Pipes and terminals use the ring only to wait, and the call is made here: the ring would raise
+// SIGPIPE, and would read a terminal on a thread of the kernel's.
+//
 // The ring has COOP_TASKRUN, and not DEFER_TASKRUN, which would tie it to one thread for good.
 #include <liburing.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -16,7 +20,9 @@
 #include <utility>
 #include <vector>
 
+#include <weft/io/internal/file_call.h>
 #include <weft/io/internal/io_poller.h>
+#include <weft/io/internal/io_system.h>
 #include <weft/sched/internal/process.h>
 
 namespace weft::detail {
@@ -83,6 +89,8 @@ class uring_poller final : public io_poller {
            shared_word(ring_.cq.ktail) != shared_word(ring_.cq.khead);
   }
 
+  [[nodiscard]] bool takes_files() const noexcept override { return true; }
+
   [[nodiscard]] int descriptor() const noexcept override { return ring_.ring_fd; }
 
  private:
@@ -103,12 +111,49 @@ class uring_poller final : public io_poller {
     }
     for (; left != 0 && io_uring_sq_space_left(&ring_) != 0; --left) {
       const index at = take_queued();
-      if (at == none) continue;
+      if (at == none || made_directly(at)) continue;
       io_uring_sqe* const entry = io_uring_get_sqe(&ring_);
       prepare(*entry, slots[at]);
       io_uring_sqe_set_data64(entry, ticket_of(at));
       slots[at].flusher = &self;
       self.flushed.add();
+    }
+  }
+
+  bool made_directly(index at) noexcept {
+    using action = request::action;
+    request& wanted = *slots[at].wanted;
+    if (wanted.what != action::read && wanted.what != action::write &&
+        wanted.what != action::write_message)
+      return false;
+    const int outcome = kernel_system().attempt(wanted);
+    slots[at].awaits_readiness = outcome == -EAGAIN;
+    if (outcome != -EAGAIN) deliver(at, outcome);
+    return outcome != -EAGAIN;
+  }
+
+  static void prepare(io_uring_sqe& entry, const file_call& call) noexcept {
+    using kind = file_call::kind;
+    switch (call.what) {
+      case kind::open:
+        io_uring_prep_openat(&entry, call.target, call.path, call.flags, call.mode);
+        break;
+      case kind::read:
+        io_uring_prep_read(&entry, call.target, call.data, call.size, call.offset);
+        break;
+      case kind::write:
+        io_uring_prep_write(&entry, call.target, call.data, call.size, call.offset);
+        break;
+      case kind::sync: io_uring_prep_fsync(&entry, call.target, 0); break;
+      case kind::sync_data: io_uring_prep_fsync(&entry, call.target, IORING_FSYNC_DATASYNC); break;
+      case kind::stat:
+        io_uring_prep_statx(&entry, call.target, call.path, call.flags, STATX_BASIC_STATS,
+                            static_cast<struct statx*>(call.data));
+        break;
+      case kind::rename:
+        io_uring_prep_renameat(&entry, call.target, call.path, call.target, call.new_path, 0);
+        break;
+      case kind::remove: io_uring_prep_unlinkat(&entry, call.target, call.path, call.flags); break;
     }
   }
 
@@ -129,7 +174,17 @@ class uring_poller final : public io_poller {
         io_uring_prep_accept(&entry, target, static_cast<sockaddr*>(wanted.data), &wanted.size,
                              SOCK_NONBLOCK | SOCK_CLOEXEC);
         break;
+      case action::receive_message:
+        io_uring_prep_recvmsg(&entry, target, static_cast<msghdr*>(wanted.data), MSG_TRUNC);
+        break;
+      case action::send_message:
+        io_uring_prep_sendmsg(&entry, target, static_cast<msghdr*>(wanted.data), MSG_NOSIGNAL);
+        break;
+      case action::file: prepare(entry, *static_cast<const file_call*>(wanted.data)); break;
+      case action::read:
       case action::readable: io_uring_prep_poll_add(&entry, target, POLLIN); break;
+      case action::write:
+      case action::write_message:
       case action::writable: io_uring_prep_poll_add(&entry, target, POLLOUT); break;
     }
   }
@@ -162,6 +217,11 @@ class uring_poller final : public io_poller {
     else
       ended.flusher->reaped_by_others.fetch_add(1, std::memory_order_release);
 
+    // A file is always ready, so its EAGAIN is an answer.
+    if (outcome == -EAGAIN && ended.wanted->what == request::action::file) {
+      deliver(at, outcome);
+      return;
+    }
     // None of these had any effect. The request was evicted or cancelled, which take_queued() tells
     // apart; or the kernel would not wait on a descriptor that does not block, so we do.
     const bool became_ready =

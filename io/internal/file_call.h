@@ -1,0 +1,26 @@
+// One system call on a file or a path, which io_uring or a blocking thread can make.
+#pragma once
+
+#include <fcntl.h>
+
+#include <cstdint>
+
+namespace weft::detail {
+
+struct file_call {
+  enum class kind : std::uint8_t { open, read, write, sync, sync_data, stat, rename, remove };
+  // As an offset: where the file stands, which the call advances.
+  static constexpr std::uint64_t at_position = ~std::uint64_t{0};
+
+  kind what;
+  int target = AT_FDCWD;
+  const char* path = "";
+  const char* new_path = "";
+  int flags = 0;
+  unsigned mode = 0;
+  void* data = nullptr;  // for stat, a struct statx
+  std::uint32_t size = 0;
+  std::uint64_t offset = at_position;
+};
+
+}  // namespace weft::detail
