@@ -9,7 +9,11 @@
 #include <weft/core/pipeline.h>
 #include <weft/core/task.h>
 #include <weft/io/address.h>
+#include <weft/io/buffered_reader.h>
+#include <weft/io/buffered_writer.h>
+#include <weft/io/memory_stream.h>
 #include <weft/io/runtime.h>
+#include <weft/io/stream.h>
 #include <weft/io/tcp_listener.h>
 #include <weft/io/tcp_stream.h>
 #include <weft/sched/as_fiber.h>
