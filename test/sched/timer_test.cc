@@ -1,0 +1,161 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include <weft/core/attempt.h>
+#include <weft/sched/go.h>
+#include <weft/sched/internal/timer_heap.h>
+#include <weft/sched/scope.h>
+#include <weft/sched/ticker.h>
+#include <weft/sched/timeout.h>
+#include <weft/test/support/runtime.h>
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace weft::test;
+using weft::task;
+using weft::time_point;
+
+task<bool> times_out(weft::operation auto& awaited) {
+  co_return (co_await weft::attempt(weft::timeout(2ms, awaited))).error() == std::errc::timed_out;
+}
+
+TEST_CASE("no sleep ends early") {
+  std::atomic<int> early = 0;
+  weft::run(weft::with_scope([&](weft::scope& all) {
+    for (int i = 0; i < 2000; ++i) {
+      all.go([&early, length = i * 2us + 1ns]() -> task<> {
+        const time_point start = weft::now();
+        co_await weft::sleep(length);
+        if (std::chrono::steady_clock::now() - start < length) ++early;
+      });
+    }
+  }));
+  CHECK(early == 0);
+}
+
+TEST_CASE("sleeps a microsecond apart end in order") {
+  std::vector<int> order;
+  weft::run(weft::with_scope([&](weft::scope& all) {
+              const time_point start = weft::now() + 1ms;
+              for (const int micros : {3, 1, 4, 2}) {
+                all.go([&order, start, micros]() -> task<> {
+                  co_await weft::sleep(start + micros * 1us);
+                  order.push_back(micros);
+                });
+              }
+            }),
+            one_thread);
+  CHECK(order == std::vector{1, 2, 3, 4});
+}
+
+TEST_CASE("zero, negative and maximal durations work") {
+  using seconds = std::chrono::duration<double>;
+  weft::run([]() -> task<> {
+    co_await weft::sleep(0s);
+    co_await weft::sleep(std::chrono::hours::min());
+    co_await weft::sleep(seconds(-std::numeric_limits<double>::infinity()));
+    co_await weft::sleep(time_point::min());
+    for (const weft::deadline never :
+         {weft::deadline(std::chrono::nanoseconds::max()), weft::deadline(std::chrono::hours::max()),
+          weft::deadline(seconds(1e300)), weft::deadline(time_point::max() - 1ns)}) {
+      auto sleeping = weft::sleep(never);
+      CHECK(co_await times_out(sleeping));
+      co_await weft::timeout(never, weft::sleep(1us));
+    }
+  });
+  CHECK(weft::duration(seconds(1e-12)).length() == 1ns);
+  CHECK_THROWS_AS(weft::duration(seconds(std::numeric_limits<double>::quiet_NaN())),
+                  std::logic_error);
+}
+
+TEST_CASE("a million timers can be pending, and cancelled") {
+  constexpr std::size_t count = scaled(1'000'000) / (WEFT_ASAN || WEFT_TSAN ? 4 : 1);
+  weft::run([]() -> task<> {
+    co_await weft::with_scope([](weft::scope& all) -> task<> {
+      for (std::size_t i = 0; i < count; ++i) all.go(weft::sleep(1h + i * 7919 % count * 1ms));
+      while (weft::stats().timers < count) co_await weft::yield();
+      co_await weft::sleep(1us);
+      all.cancel();
+    });
+    CHECK(weft::stats().timers == 0);
+  });
+}
+
+TEST_CASE("the heap fires what is due in order, after any adds, moves and removals") {
+  struct probe final : weft::detail::timer {
+    void fire() noexcept override {
+      fired->push_back(due);
+      pending = false;
+    }
+    std::vector<time_point>* fired = nullptr;
+    time_point due;
+    bool pending = false;
+  };
+  std::mt19937 random(7);
+  weft::detail::timer_heap heap;
+  std::vector<probe> probes(300);
+  std::vector<time_point> fired;
+  for (int round = 0; round < 200; ++round) {
+    for (int step = 0; step < 100; ++step) {
+      probe& chosen = probes[random() % probes.size()];
+      chosen.fired = &fired;
+      if (random() % 4 == 0) {
+        REQUIRE(heap.remove(chosen) == std::exchange(chosen.pending, false));
+        continue;
+      }
+      chosen.due = time_point(random() % 1000 * 1ns);
+      if (!heap.move(chosen, chosen.due)) heap.add(chosen, chosen.due);
+      chosen.pending = true;
+    }
+    const time_point now(random() % 300 * 1ns);
+    std::vector<time_point> expected;
+    for (const probe& each : probes)
+      if (each.pending && each.due <= now) expected.push_back(each.due);
+    std::ranges::sort(expected);
+    fired.clear();
+    heap.fire_due(now, probes.size());
+    REQUIRE((fired == expected));
+  }
+}
+
+TEST_CASE("a ticker does not drift, and drops the ticks that were missed") {
+  weft::run([]() -> task<> {
+    weft::ticker every(200us);
+    const time_point first = co_await every;
+    time_point last = first;
+    for (int i = 0; i < 5; ++i) {
+      const time_point tick = co_await every;
+      CHECK((tick > last && tick <= weft::now() && (tick - first) % 200us == 0us));
+      last = tick;
+    }
+    co_await weft::sleep(last + 2ms);
+    co_await every;
+    CHECK((co_await every > last + 2ms));
+  });
+  CHECK_THROWS_AS(weft::ticker(0s), std::logic_error);
+}
+
+TEST_CASE("a ticker that is reset or stopped gives no stale tick") {
+  weft::run([]() -> task<> {
+    weft::ticker every(1us);
+    co_await weft::sleep(10us);
+    every.reset(1h);
+    CHECK(co_await times_out(every));
+    every.reset(1us);
+    every.stop();
+    CHECK(co_await times_out(every));
+
+    auto waiting = weft::go([&]() -> task<time_point> { co_return co_await every; });
+    co_await until([] { return weft::stats().timers == 1; });
+    const time_point restarted = weft::now();
+    every.reset(1ms);
+    CHECK((co_await waiting >= restarted + 1ms));
+  });
+}
+
+}  // namespace
