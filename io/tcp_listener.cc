@@ -26,6 +26,8 @@ bool is_peers_fault(int outcome) noexcept {
   switch (-outcome) {
     case ECONNABORTED:
     case EPROTO:
+    case ENOPROTOOPT:
+    case ETIMEDOUT:
     case ENETDOWN:
     case ENONET:
     case EHOSTDOWN:

@@ -7,7 +7,8 @@
 // Gs; it sees the caller's task_locals, and may call go(), and wait(), which blocks.
 //
 // Cancellation: a call that has not begun, because options::max_threads is reached, is dropped. One
-// that has is waited for and its result returned. `f` may take a std::stop_token to hear of it.
+// that has is waited for and its result returned. `f` may take a std::stop_token to hear of it. A
+// std::stop_callback on that runs inside the scheduler, and must be quick.
 //
 // With options::single_thread, `f` runs in place, and nothing else runs until it returns.
 #pragma once

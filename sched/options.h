@@ -19,7 +19,7 @@ struct stall {
   std::source_location started_at;
   std::chrono::nanoseconds length;  // so far
   bool computing;                   // rather than blocked
-  bool handed_off;                  // false if no thread could be had for the P
+  bool handed_off;                  // false if max_threads or max_computing was in the way
 };
 
 struct options {
@@ -28,7 +28,8 @@ struct options {
   unsigned procs = 0;
 
   // `automatic` takes WEFT_IO, or else io_uring where it works and epoll where it does not. With
-  // `single_thread` it is epoll, because io_uring would interrupt that thread's own system calls.
+  // `single_thread` it takes WEFT_IO or else epoll, because io_uring would interrupt that thread's
+  // own system calls.
   io_kind io = io_kind::automatic;
 
   // Runs all Gs on the thread that calls run(), and starts no other. Gs then share data without

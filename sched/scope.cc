@@ -2,9 +2,12 @@
 
 #include <system_error>
 
+#include <weft/sched/internal/scheduler.h>
+
 namespace weft {
 
-void scope::open() noexcept {
+void scope::open() {
+  (void)detail::scheduler::current("with_scope");  // throws after a fork
   detail::routine& self = *detail::current_routine();
   nested_.enter(self, false);
   children_ = {self.home, &nested_.node, this};
@@ -68,6 +71,8 @@ bool scope::join_operation::in_body() const noexcept {
 
 bool scope::join_operation::start(strand& self) {
   if (detail::routine::of(self).scope == &joined_->nested_.node) return begin_regardless(self);
+  if (detail::routine::of(self).node.is_in_child_of(joined_->nested_.node))
+    detail::throw_misuse("weft::scope::join: a child of the scope would wait for itself");
   return waiter::start(self);
 }
 

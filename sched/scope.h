@@ -75,7 +75,7 @@ class scope final : detail::supervisor {
   void child_failed(const failure& error) noexcept override;
   void child_ended() noexcept override;
 
-  void open() noexcept;
+  void open();
   // Once the body has ended, for the reason given, if any.
   join_operation close(const failure& body) noexcept;
   // Once the children have: what with_scope throws, if anything.

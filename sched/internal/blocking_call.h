@@ -2,7 +2,6 @@
 // then wakes the G. scheduler_threads.cc picks the M.
 #pragma once
 
-#include <weft/sched/clock.h>
 #include <weft/sched/waiter.h>
 
 namespace weft::detail {
@@ -13,8 +12,6 @@ class blocking_call : public waiter {
 
   // Calls the function with a strand of its own, which inherits the G's task_locals.
   WEFT_PER_THREAD void run() noexcept;
-
-  time_point began;
 
  protected:
   blocking_call() = default;

@@ -47,6 +47,12 @@ void cancel_node::unlink() noexcept {
   }
 }
 
+bool cancel_node::is_in_child_of(const cancel_node& scope) const noexcept {
+  const cancel_node* each = this;
+  while (each != nullptr && each->parent_ != &scope) each = each->parent_;
+  return each != nullptr && each->owner_ != nullptr && each == &each->owner_->node;
+}
+
 // Returns with the lock held, unless the node was cancelled already.
 bool cancel_node::mark() noexcept {
   lock_.lock();

@@ -73,6 +73,9 @@ class cancel_node : public list_link {
     return false;
   }
 
+  // Whether it belongs to a G that was started directly under `scope`, or lies below one.
+  [[nodiscard]] bool is_in_child_of(const cancel_node& scope) const noexcept;
+
  private:
   enum class state : std::uint8_t { unknown, clear, cancelled };
 

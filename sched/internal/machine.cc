@@ -121,8 +121,11 @@ routine* machine::choose_at_beat(routine* follower) noexcept {
   routine* chosen = nullptr;
   if (!std::exchange(queue_served_, false)) {
     chosen = mine.queue.pop(mine.is_shared());
-    // Two Gs that wake each other have had their turn.
-    if (routine* const woken = mine.swap_next(nullptr)) enqueue(*woken);
+    // Gs that wake each other have had their turn, and have kept the forks from theirs.
+    if (routine* const woken = mine.swap_next(nullptr)) {
+      if (routine* const fork = mine.forks.pop(mine.is_shared())) enqueue(*fork);
+      enqueue(*woken);
+    }
   }
   if (chosen == nullptr)
     chosen = follower != nullptr ? follower : pop_local();

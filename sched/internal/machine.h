@@ -92,7 +92,7 @@ class alignas(64) machine : public list_link {
   submitter requests;
 
   // Under the scheduler's lock.
-  bool stuck = false;
+  bool computing = false;  // since its P was taken, when the monitor last looked
   bool retired = false;
   pid_t thread_id = 0;
   std::condition_variable wakeup;

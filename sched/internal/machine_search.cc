@@ -155,11 +155,12 @@ bool machine::rest() noexcept {
 
 void machine::run_calls() noexcept {
   while (blocking_call* const mine = std::exchange(call, nullptr)) {
+    const time_point began = std::chrono::steady_clock::now();
     leave();
     mine->run();
     inside_.store(true, std::memory_order_relaxed);
     if (home.forked()) die(forked_message);
-    home.end_call(*this, *mine);
+    home.end_call(*this, std::chrono::steady_clock::now() - began);
     // With a P, this M is about to run the G, and no other need be woken for it.
     tending_ = true;
     mine->wake();

@@ -76,12 +76,11 @@ void monitor::check_running(processor& watched, time_point now) noexcept {
   if (!watched.has_work(now) && (home_.global_.size == 0 || home_.searching_.load() != 0)) return;
 
   const bool computing = is_computing(owner.thread_id);
-  if (computing && too_many_computing()) return;
   const stall found{owner.running(), owner.running_origin(), now - last.since, computing,
-                    home_.find_spare(false) != nullptr};
+                    !(computing && too_many_computing()) && home_.find_spare(false) != nullptr};
   if (found.handed_off) {
     if (watched.resumes.get() != resumes || !owner.seize()) return;
-    owner.stuck = true;
+    owner.computing = computing;
     ++home_.counted_.handoffs;
     home_.set_free(watched);
     home_.rouse(watched, false);
@@ -91,7 +90,7 @@ void monitor::check_running(processor& watched, time_point now) noexcept {
 
 bool monitor::check_free(processor& watched, time_point now) noexcept {
   if (watched.queued() == 0 && !watched.needs_watching() &&
-      !(watched.neglected && watched.listed() && home_.global_.size != 0))
+      !(watched.neglected && watched.listed() && home_.has_work_to_take()))
     return false;
   if (now - watched.freed_at < short_call) return true;
   home_.calls_are_long_ = home_.calls_ != 0;
@@ -100,14 +99,18 @@ bool monitor::check_free(processor& watched, time_point now) noexcept {
 }
 
 // More threads than CPUs compute no faster, and each one slows down the Ps that serve I/O.
-bool monitor::too_many_computing() const noexcept {
-  unsigned room = home_.settings_.max_computing;
-  if (std::ranges::count(home_.machines_, true, &machine::stuck) < room) return false;
-  for (const machine& each : home_.machines_) {
-    if (room == 0) break;
-    if (each.stuck && is_computing(each.thread_id)) --room;
+bool monitor::too_many_computing() noexcept {
+  const std::size_t most = home_.settings_.max_computing;
+  std::size_t count = std::ranges::count(home_.machines_, true, &machine::computing);
+  if (count < most || count == 0) return count >= most;
+  // Some may have blocked since. Asking is slow, so each look asks after the next one.
+  std::size_t skipped = ++recounts_ % count;
+  for (machine& each : home_.machines_) {
+    if (!each.computing || skipped-- != 0) continue;
+    each.computing = is_computing(each.thread_id);
+    if (!each.computing) --count;
   }
-  return room == 0;
+  return count >= most;
 }
 
 void monitor::report(const stall& found) const noexcept {

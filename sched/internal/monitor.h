@@ -49,12 +49,13 @@ class monitor {
   void check_running(processor& watched, time_point now) noexcept;
   // True if the P needs another look.
   bool check_free(processor& watched, time_point now) noexcept;
-  [[nodiscard]] bool too_many_computing() const noexcept;
+  [[nodiscard]] bool too_many_computing() noexcept;
   void report(const stall& found) const noexcept;
 
   scheduler& home_;
   bool active_ = false;
   bool asleep_ = false;
+  std::size_t recounts_ = 0;
   std::condition_variable wakeup_;
   std::vector<sighting> sightings_;  // one for each P
   std::vector<stall> unreported_;

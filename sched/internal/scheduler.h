@@ -138,7 +138,7 @@ class scheduler {
   // True if the call was still queued.
   bool withdraw_call(blocking_call& call) noexcept;
   // Gives the M the next call, or else a P if one is free.
-  void end_call(machine& self, const blocking_call& call) noexcept;
+  void end_call(machine& self, std::chrono::nanoseconds took) noexcept;
 
  private:
   friend class monitor;
@@ -147,6 +147,7 @@ class scheduler {
   void add_processors(unsigned count);
   void wake_searcher_slowly() noexcept;
   void look_once_more() noexcept;
+  [[nodiscard]] bool has_work_to_take() const noexcept;
   void live(machine& self) noexcept;
 
   // These need the mutex.

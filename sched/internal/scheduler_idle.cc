@@ -63,11 +63,14 @@ void scheduler::stop_searching() noexcept {
 // The second half of the wake-up protocol.
 void scheduler::look_once_more() noexcept {
   full_fence();
-  if (idle_count_.load() == 0) return;
+  if (idle_count_.load() != 0 && has_work_to_take()) wake_searcher();
+}
+
+bool scheduler::has_work_to_take() const noexcept {
   bool found = has_global_work();
   for (unsigned index = 0; !found && index < processor_count(); ++index)
     found = processor_at(index).is_shared() && processor_at(index).queued() != 0;
-  if (found) wake_searcher();
+  return found;
 }
 
 void scheduler::attend(processor& wanted) noexcept {

@@ -119,13 +119,16 @@ bool scheduler::find_processor(machine& self) noexcept {
 
 bool scheduler::rejoin(machine& self) noexcept {
   const lock held(mutex_);
-  self.stuck = false;
+  self.computing = false;
   return find_processor(self);
 }
 
-// Calls leave a thread for each P.
+// Calls leave a thread for each P, also one that is left out but still has something to watch.
 bool scheduler::may_call() const noexcept {
-  return calls_ == 0 || calls_ + procs() < settings_.max_threads;
+  unsigned reserved = procs();
+  for (unsigned index = procs(); index < processor_count(); ++index)
+    if (processor_at(index).status != processor::state::free) ++reserved;
+  return calls_ == 0 || calls_ + reserved < settings_.max_threads;
 }
 
 bool scheduler::hand_to_spare(blocking_call& call) noexcept {
@@ -140,7 +143,6 @@ bool scheduler::hand_to_spare(blocking_call& call) noexcept {
 
 void scheduler::begin_call(machine& self, blocking_call& call) noexcept {
   processor& mine = self.last_processor();
-  call.began = std::chrono::steady_clock::now();
   const lock held(mutex_);
   const bool unencumbered = !self.requests.has_requests();
   if (!unencumbered && queued_calls_.empty() && hand_to_spare(call)) {
@@ -157,13 +159,13 @@ void scheduler::begin_call(machine& self, blocking_call& call) noexcept {
     monitor_->notice_activity();
     return;
   }
-  // The monitor hands the P on if the call lasts, so a short one wakes no thread.
+  // Unless the last call was long, only the monitor hands the P on: a short one wakes no thread.
   ++calls_;
   ++counted_.blocking_in_place;
   self.call = &call;
   self.release();
   set_free(mine);
-  mine.freed_at = call.began;
+  mine.freed_at = std::chrono::steady_clock::now();
   mine.neglected = true;
   if (hand_on) rouse(mine, false);
 }
@@ -175,15 +177,15 @@ bool scheduler::withdraw_call(blocking_call& call) noexcept {
   return true;
 }
 
-void scheduler::end_call(machine& self, const blocking_call& call) noexcept {
-  const bool was_short = std::chrono::steady_clock::now() - call.began < monitor::short_call;
+void scheduler::end_call(machine& self, std::chrono::nanoseconds took) noexcept {
   const lock held(mutex_);
+  calls_are_long_ = took >= monitor::short_call;
   self.call = queued_calls_.pop_front();
   if (self.call != nullptr) {
     ++counted_.rejoined_global;
     return;
   }
-  if (--calls_ == 0 || was_short) calls_are_long_ = false;
+  --calls_;
   find_processor(self);
 }
 
