@@ -160,6 +160,11 @@ TEST_CASE("join can time out, and does not return as if all were well after an e
   CHECK_FALSE(went_on);
 }
 
+TEST_CASE("a child that joins its own scope gets an error") {
+  CHECK_THROWS_WITH_AS(weft::run(with_scope([](scope& children) { children.go(children.join()); })),
+                       doctest::Contains("itself"), std::logic_error);
+}
+
 TEST_CASE("a scope whose children were cancelled from outside does not look finished") {
   CHECK(errors_when_cancelled(with_scope([](scope& children) { children.go(forever()); })) ==
         "cancelled");

@@ -38,7 +38,8 @@ TEST_CASE("run gives the result of main, or its exception") {
   int target = 0;
   CHECK(weft::run(number(1)) == 1);
   CHECK(weft::run([] { return 2; }) == 2);
-  CHECK(*weft::run([]() -> task<std::unique_ptr<int>> { co_return std::make_unique<int>(3); }) == 3);
+  CHECK(*weft::run([]() -> task<std::unique_ptr<int>> { co_return std::make_unique<int>(3); }) ==
+        3);
   CHECK(&weft::run([&]() -> task<int&> { co_return target; }) == &target);
   CHECK_THROWS_WITH_AS(weft::run(fail("main")), "main", std::runtime_error);
 }

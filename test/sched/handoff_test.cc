@@ -32,9 +32,9 @@ TEST_CASE("blocking passes on results and exceptions") {
           CHECK(*co_await blocking([] { return std::make_unique<int>(1); }) == 1);
           const auto failed = co_await weft::attempt(blocking([] { throw std::range_error("f"); }));
           CHECK_THROWS_AS(failed.value(), std::range_error);
-          CHECK(co_await blocking([] { return std::get<0>(weft::wait(weft::when_all(blocking([] {
-                                        return 2;
-                                      })))); }) == 2);
+          CHECK(co_await blocking([] {
+                  return std::get<0>(weft::wait(weft::when_all(blocking([] { return 2; }))));
+                }) == 2);
         },
         settings);
   }
@@ -118,7 +118,8 @@ TEST_CASE("past the thread cap calls queue, and a queued one can be cancelled") 
             }));
           }
           co_await until([&] { return weft::stats().blocking_queued == 7 && running == 3; });
-          const auto dropped = co_await weft::attempt(weft::timeout(1ms, blocking([&] { ++running; })));
+          const auto dropped =
+              co_await weft::attempt(weft::timeout(1ms, blocking([&] { ++running; })));
           CHECK(dropped.error() == std::errc::timed_out);
           CHECK(weft::stats().threads == 4);
           release.count_down();

@@ -1,5 +1,7 @@
 // Where Gs are queued, who takes them, and that none starves. Also timers.
 #include <doctest/doctest.h>
+#include <semaphore.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -99,14 +101,15 @@ TEST_CASE("an idle runtime's threads sleep until there is work") {
 
 TEST_CASE("work that arrives just as the last M parks always runs") {
   // The sender waits for a varying time, so that its G comes at every step of going to sleep.
+  sem_t ran;
+  sem_init(&ran, 0, 0);
   for (const unsigned procs : {1U, 2U}) {
     constexpr int rounds = scaled(500'000) / (WEFT_ASAN || WEFT_TSAN ? 2 : 1);
     weft::runtime runtime(steady(procs));
-    std::atomic<int> ran = 0;
     for (int i = 1; i <= rounds; ++i) {
-      runtime.go([&] { ++ran; });
-      for (int spins = 0; ran != i; ++spins)
-        if (spins > 200) std::this_thread::yield();
+      runtime.go([&] { sem_post(&ran); });
+      for (int tries = 0; (tries < 50 ? sem_trywait(&ran) : sem_wait(&ran)) != 0; ++tries)
+        weft::detail::spin(2);
       weft::detail::spin(i % 16 == 0 ? i / 16 % 256 : i % 16);
     }
     CHECK(runtime.stats().thread_sleeps > 0);
@@ -114,7 +117,8 @@ TEST_CASE("work that arrives just as the last M parks always runs") {
   }
 }
 
-// Runs `hog` until a timer, the global queue and a fork that was queued before it have all had a turn.
+// Runs `hog` until a timer, the global queue and a fork that was queued before it have all had a
+// turn.
 void check_nothing_starves_beside(task<> (*hog)()) {
   weft::runtime runtime(one_thread);
   std::atomic<bool> from_outside = false;
@@ -150,7 +154,8 @@ TEST_CASE("a queue that stays full does not starve the global one") {
         co_await weft::with_scope([&](weft::scope& all) {
           for (int i = 0; i < 1000; ++i) {
             all.go([&]() -> task<> {
-              for (++begun; begun < 1000;) co_await weft::yield();
+              ++begun;
+              while (begun < 1000) co_await weft::yield();
             });
           }
         });

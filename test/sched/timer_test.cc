@@ -61,8 +61,9 @@ TEST_CASE("zero, negative and maximal durations work") {
     co_await weft::sleep(seconds(-std::numeric_limits<double>::infinity()));
     co_await weft::sleep(time_point::min());
     for (const weft::deadline never :
-         {weft::deadline(std::chrono::nanoseconds::max()), weft::deadline(std::chrono::hours::max()),
-          weft::deadline(seconds(1e300)), weft::deadline(time_point::max() - 1ns)}) {
+         {weft::deadline(std::chrono::nanoseconds::max()),
+          weft::deadline(std::chrono::hours::max()), weft::deadline(seconds(1e300)),
+          weft::deadline(time_point::max() - 1ns)}) {
       auto sleeping = weft::sleep(never);
       CHECK(co_await times_out(sleeping));
       co_await weft::timeout(never, weft::sleep(1us));
