@@ -61,6 +61,11 @@ class deadline {
     return relative_ ? duration(value_).after(now()) : time_point(value_);
   }
 
+  // Whether a wait that began now would already be over.
+  [[nodiscard]] bool has_passed() const noexcept {
+    return relative_ ? value_.count() == 0 : time_point(value_) <= now();
+  }
+
  private:
   std::chrono::nanoseconds value_;
   bool relative_;

@@ -16,19 +16,25 @@ spawned& join_waiter::checked() const {
 
 bool join_waiter::start(strand& self) {
   routine::of(self).check_process();
-  if (&checked() == &self) throw_misuse("weft::join_handle: a G cannot await itself");
+  reserve_for(&self);
+  return waiter::start(self);
+}
+
+void join_waiter::reserve() { reserve_for(current_routine()); }
+
+void join_waiter::reserve_for(const strand* self) {
+  if (&checked() == self) throw_misuse("weft::join_handle: a G cannot await itself");
   use seen = use::none;
   if (!use_.compare_exchange_strong(seen, use::awaited)) {
     throw_misuse(seen == use::spent ? "weft::join_handle: awaited twice"
                                     : "weft::join_handle: another G is awaiting it");
   }
-  return waiter::start(self);
 }
 
 spawned* join_waiter::take() noexcept {
   const bool ended = !was_cancelled();
   if (ended) target_->mark_observed();
-  // Pairs with the next start().
+  // Pairs with the next reserve_for().
   use_.store(ended ? use::spent : use::none, std::memory_order_release);
   return ended ? target_ : nullptr;
 }

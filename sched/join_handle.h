@@ -13,12 +13,13 @@
 #include <utility>
 
 #include <weft/sched/internal/spawned.h>
+#include <weft/sched/select_arm.h>
 
 namespace weft {
 
 namespace detail {
 
-class join_waiter : public waiter {
+class join_waiter : public select_arm {
  public:
   join_waiter(join_waiter&& other) noexcept
       : target_(std::exchange(other.target_, nullptr)), use_(other.use_.load()) {}
@@ -46,6 +47,11 @@ class join_waiter : public waiter {
   enum class use : std::uint8_t { none, awaited, spent };
 
   [[nodiscard]] spawned& checked() const;
+  void reserve_for(const strand* self);
+  void reserve() final;
+  // Pairs with the next reserve_for().
+  void pass_over() noexcept final { use_.store(use::none, std::memory_order_release); }
+  bool poll() final { return target_->is_done(); }
   bool enlist() final { return target_->enlist_joiner(*this); }
   bool withdraw() noexcept final { return target_->withdraw_joiner(); }
 

@@ -8,16 +8,17 @@
 
 #include <weft/sched/clock.h>
 #include <weft/sched/internal/timer.h>
-#include <weft/sched/waiter.h>
+#include <weft/sched/select_arm.h>
 
 namespace weft {
 
-class [[nodiscard]] sleep_operation final : public waiter, detail::timer {
+class [[nodiscard]] sleep_operation final : public select_arm, detail::timer {
  public:
   explicit sleep_operation(deadline until) noexcept : until_(until) {}
   result<> finish() noexcept { return outcome(); }
 
  private:
+  bool poll() override { return until_.has_passed(); }
   bool enlist() override {
     set(until_.resolve());
     return false;

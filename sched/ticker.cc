@@ -21,8 +21,7 @@ void ticker::restart(duration period, time_point due) noexcept {
   const spin_guard hold(lock_);
   period_ = period;
   due_ = due;
-  if (!timer_set_) return;
-  if (move_to(due))
+  if (timer_set_ && move_to(due))
     delivering_ = due;
   else
     restarted_ = true;
@@ -30,12 +29,26 @@ void ticker::restart(duration period, time_point due) noexcept {
 
 bool ticker::start(strand& self) {
   detail::routine::of(self).check_process();
-  {
-    const spin_guard hold(lock_);
-    if (std::exchange(awaited_, true))
-      detail::throw_misuse("weft::ticker: another G is awaiting it");
-  }
+  reserve();
   return waiter::start(self);
+}
+
+void ticker::reserve() {
+  const spin_guard hold(lock_);
+  if (std::exchange(awaited_, true)) detail::throw_misuse("weft::ticker: another G is awaiting it");
+}
+
+void ticker::pass_over() noexcept {
+  const spin_guard hold(lock_);
+  awaited_ = timer_set_ = false;
+}
+
+bool ticker::poll() {
+  const time_point present = now();
+  const spin_guard hold(lock_);
+  timer_set_ = restarted_ = false;
+  delivering_ = due_;
+  return due_ <= present;
 }
 
 bool ticker::enlist() {

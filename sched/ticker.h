@@ -13,11 +13,11 @@
 
 #include <weft/sched/clock.h>
 #include <weft/sched/internal/timer.h>
-#include <weft/sched/waiter.h>
+#include <weft/sched/select_arm.h>
 
 namespace weft {
 
-class ticker final : public waiter, detail::timer {
+class ticker final : public select_arm, detail::timer {
  public:
   explicit ticker(duration period);
   // Not while it is awaited.
@@ -35,6 +35,9 @@ class ticker final : public waiter, detail::timer {
 
  private:
   void restart(duration period, time_point due) noexcept;
+  void reserve() override;
+  void pass_over() noexcept override;
+  bool poll() override;
   bool enlist() override;
   bool withdraw() noexcept override;
   void fire() noexcept override;

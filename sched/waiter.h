@@ -21,9 +21,13 @@
 // The source takes a waiter off its list and calls claim() under its lock. If that succeeds it
 // hands over the value, lets go of the lock, and calls wake(), from any thread. The waiter, and
 // perhaps the source itself, may be gone before wake() returns.
+//
+// <weft/sched/wait_queue.h> has such a list, ready made. To be an arm of a select, derive from
+// select_arm (<weft/sched/select_arm.h>).
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 #include <weft/core/operation.h>
 #include <weft/sched/internal/routine.h>
@@ -34,7 +38,8 @@ namespace weft {
 
 namespace detail {
 class machine;
-}
+class selection;
+}  // namespace detail
 
 class waiter : public list_link {
  public:
@@ -44,17 +49,19 @@ class waiter : public list_link {
   // Whether this waiter is the one that takes effect. It is false only for an arm of a select that
   // another arm has won: then the source passes it over, and does not wake it.
   [[nodiscard]] bool claim() noexcept {
-    waiter* none = nullptr;
+    waiter* chosen = nullptr;
     // Pairs with the other arms' claims.
     return choice_ == nullptr ||
-           choice_->compare_exchange_strong(none, this, std::memory_order_acq_rel);
+           choice_->compare_exchange_strong(chosen, this, std::memory_order_acq_rel) ||
+           chosen == this;
   }
 
   void wake() noexcept { self_->wake(); }
 
  protected:
   waiter() = default;
-  waiter(waiter&&) noexcept = default;
+  // Only one that is not waiting may be moved.
+  waiter(waiter&& /*other*/) noexcept {}
   ~waiter() = default;
 
   // Takes effect now and returns true, or makes this waiter known to its source and returns false.
@@ -100,10 +107,17 @@ class waiter : public list_link {
   virtual void arm(detail::machine& /*runner*/) noexcept {}
 
   [[nodiscard]] detail::routine& self() const noexcept { return *self_; }
+  // For a waiter that is never started, but is one part of the wait of `whole`.
+  void join_wait_of(const waiter& whole) noexcept { self_ = whole.self_; }
 
  private:
   friend class detail::routine;
   friend class detail::machine;
+  friend class detail::selection;
+  friend class select_arm;
+  friend class wait_queue;
+
+  enum class place : std::uint8_t { none, queued, orphaned };
 
   bool abandon() noexcept {
     if (!withdraw()) return false;
@@ -114,6 +128,7 @@ class waiter : public list_link {
   detail::routine* self_ = nullptr;
   std::atomic<waiter*>* choice_ = nullptr;  // shared by the arms of a select
   bool cancelled_ = false;
+  std::atomic<place> place_{place::none};  // see wait_queue
 };
 
 }  // namespace weft

@@ -90,6 +90,7 @@ class alignas(64) machine : public list_link {
   scheduler& home;
   counters counted;
   submitter requests;
+  std::uint64_t select_draws = 0;  // its own, and the same in each run, so that a seed replays
 
   // Under the scheduler's lock.
   bool computing = false;  // since its P was taken, when the monitor last looked

@@ -1,0 +1,283 @@
+#include <weft/sched/internal/channel_core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include <weft/sched/channel.h>
+
+namespace weft::detail {
+namespace {
+
+// An unbounded channel gives up a ring larger than this when it runs empty.
+constexpr std::size_t most_idle_slots = 4096;
+
+channel_party* party(waiter* queued) noexcept { return static_cast<channel_party*>(queued); }
+
+// The usual sizes need no call.
+[[gnu::always_inline]] inline void copy(void* to, const void* from, std::size_t size) noexcept {
+  if (size == sizeof(std::uint64_t))
+    std::memcpy(to, from, sizeof(std::uint64_t));
+  else if (size == sizeof(std::uint32_t))
+    std::memcpy(to, from, sizeof(std::uint32_t));
+  else
+    std::memcpy(to, from, size);
+}
+
+}  // namespace
+
+channel_core::channel_core(std::size_t capacity, std::size_t flat_size, packer pack)
+    : flat_size_(static_cast<std::uint32_t>(flat_size)), capacity_(capacity), pack_(pack) {
+  if (capacity > unbounded) throw_misuse("weft::channel: the capacity is negative");
+}
+
+// Each decrement pairs with the last one, which must see all that the other handles did.
+void channel_core::drop_handle() noexcept {
+  while (handles_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    lock_.lock();
+    parcel* const unread = pop_parcel();
+    lock_.unlock();
+    if (unread == nullptr) {
+      delete this;
+      return;
+    }
+    // The value's destructor may use the channel, and even copy the handle that is going.
+    add_handle();
+    delete unread;
+  }
+}
+
+bool channel_core::refuse(channel_party& party) noexcept {
+  lock_.unlock();
+  party.closed_ = party.claim();
+  return party.closed_;
+}
+
+[[gnu::always_inline]] inline bool channel_core::wait_in(wait_queue& queue, channel_party& party,
+                                                         bool may_wait) noexcept {
+  const bool retracted = party.retract();
+  if (may_wait && !retracted) queue.push(party);
+  lock_.unlock();
+  return retracted;
+}
+
+bool channel_core::send_flat(channel_party& sender, bool may_wait) {
+  lock_.lock();
+  if (closed_) [[unlikely]]
+    return refuse(sender);
+  if (!receivers_.empty()) {
+    if (channel_party* const receiver = party(receivers_.claim_partner(sender))) {
+      const std::size_t bytes = flat_size_;
+      lock_.unlock();
+      copy(receiver->item_, sender.item_, bytes);
+      receiver->wake();
+      return true;
+    }
+  }
+  if (size_ == capacity_) return wait_in(senders_, sender, may_wait);
+  if (size_ == slots_) [[unlikely]]
+    grow_ring();
+  const bool claimed = sender.claim();
+  if (claimed) copy(slot(size_++), sender.item_, flat_size_);
+  lock_.unlock();
+  return claimed;
+}
+
+bool channel_core::receive_flat(channel_party& receiver, bool may_wait) noexcept {
+  const std::size_t bytes = flat_size_;
+  lock_.lock();
+  if (size_ == 0) {
+    if (channel_party* const sender = party(senders_.claim_partner(receiver))) {
+      lock_.unlock();
+      copy(receiver.item_, sender->item_, bytes);
+      sender->wake();
+      return true;
+    }
+    return closed_ ? refuse(receiver) : wait_in(receivers_, receiver, may_wait);
+  }
+  if (!receiver.claim()) {
+    lock_.unlock();
+    return false;
+  }
+  copy(receiver.item_, slot(0), bytes);
+  ++first_;
+  if (channel_party* const sender = party(senders_.claim_next())) {
+    copy(slot(size_ - 1), sender->item_, bytes);
+    lock_.unlock();
+    sender->wake();
+    return true;
+  }
+  if (--size_ == 0 && slots_ > most_idle_slots && capacity_ == unbounded) [[unlikely]] {
+    const auto idle = std::move(ring_);
+    slots_ = 0;
+    lock_.unlock();
+    return true;
+  }
+  lock_.unlock();
+  return true;
+}
+
+// The ring is full. If this throws, it has let go of the lock.
+void channel_core::grow_ring() {
+  const std::size_t slots = std::max(slots_ * 2, std::size_t{capacity_ < 4 ? 1U : 4U});
+  decltype(ring_) larger;
+  try {
+    // NOLINTNEXTLINE(*-avoid-c-arrays)
+    larger = std::make_unique_for_overwrite<std::byte[]>(slots * flat_size_);
+  } catch (...) {
+    lock_.unlock();
+    throw;
+  }
+  if (size_ != 0) {
+    std::byte* const end = ring_.get() + slots_ * flat_size_;
+    std::rotate_copy(ring_.get(), slot(0), end, larger.get());
+  }
+  ring_ = std::move(larger);
+  slots_ = slots;
+  first_ = 0;
+}
+
+bool channel_core::send_parcel(channel_party& sender, bool may_wait) noexcept {
+  lock_.lock();
+  if (closed_) return refuse(sender);
+  if (capacity_ == 0) return meet_or_wait(sender, true, may_wait);
+  if (!has_room()) return wait_in(senders_, sender, may_wait);
+  const bool claimed = sender.claim();
+  if (claimed) ++promised_;
+  lock_.unlock();
+  if (claimed) keep_promises(sender, false);
+  return claimed;
+}
+
+bool channel_core::receive_parcel(channel_party& receiver, bool may_wait) noexcept {
+  lock_.lock();
+  if (size_ == 0) {
+    if (closed_ && promised_ == 0) return refuse(receiver);
+    if (capacity_ == 0) return meet_or_wait(receiver, false, may_wait);
+    return wait_in(receivers_, receiver, may_wait);
+  }
+  if (!receiver.claim()) {
+    lock_.unlock();
+    return false;
+  }
+  receiver.item_ = pop_parcel();
+  channel_party* const sender = promise_to_next_sender();
+  lock_.unlock();
+  if (sender != nullptr) keep_promises(*sender, true);
+  return true;
+}
+
+bool channel_core::meet_or_wait(channel_party& party, bool sending, bool may_wait) noexcept {
+  waiter* const found = (sending ? receivers_ : senders_).claim_partner(party);
+  if (found == nullptr) return wait_in(sending ? senders_ : receivers_, party, may_wait);
+  lock_.unlock();
+  auto& partner = static_cast<channel_party&>(*found);
+  channel_party& sender = sending ? party : partner;
+  channel_party& receiver = sending ? partner : party;
+  receiver.item_ = pack(sender);
+  if (sender.error_) receiver.error_ = sender.error_;
+  partner.wake();
+  return true;
+}
+
+// Null if it failed.
+parcel* channel_core::pack(channel_party& sender) noexcept {
+  try {
+    return pack_(sender.item_);
+  } catch (...) {
+    sender.error_ = failure::current();
+    return nullptr;
+  }
+}
+
+// Steps 2 and 3 for a sender, and for each one that gets a place as a result.
+void channel_core::keep_promises(channel_party& first, bool first_is_parked) noexcept {
+  wake_list woken;
+  for (channel_party* sender = &first; sender != nullptr;) {
+    parcel* const packed = pack(*sender);
+    if (sender != &first || first_is_parked) woken.add(*sender);
+    const spin_guard hold(lock_);
+    --promised_;
+    if (packed != nullptr && !hand_to_receiver(*packed, woken)) {
+      (size_++ == 0 ? oldest_ : newest_->next) = packed;
+      newest_ = packed;
+    }
+    if (closed_ && promised_ == 0) dismiss(receivers_, woken);
+    sender = promise_to_next_sender();
+  }
+}
+
+channel_party* channel_core::promise_to_next_sender() noexcept {
+  channel_party* const sender = has_room() ? party(senders_.claim_next()) : nullptr;
+  if (sender != nullptr) ++promised_;
+  return sender;
+}
+
+bool channel_core::hand_to_receiver(parcel& packed, wake_list& woken) noexcept {
+  channel_party* const receiver = party(receivers_.claim_next());
+  if (receiver == nullptr) return false;
+  receiver->item_ = &packed;
+  woken.add(*receiver);
+  return true;
+}
+
+// Null if there is none.
+parcel* channel_core::pop_parcel() noexcept {
+  parcel* const popped = oldest_;
+  if (popped == nullptr) return nullptr;
+  oldest_ = std::exchange(popped->next, nullptr);
+  --size_;
+  return popped;
+}
+
+void channel_core::put_back(parcel& unread) noexcept {
+  wake_list woken;
+  const spin_guard hold(lock_);
+  if (hand_to_receiver(unread, woken)) return;
+  if (size_++ == 0) newest_ = &unread;
+  unread.next = std::exchange(oldest_, &unread);
+}
+
+bool channel_core::withdraw_sender(channel_party& sender) noexcept {
+  return wait_queue::withdraw(sender, &senders_, &lock_);
+}
+
+bool channel_core::withdraw_receiver(channel_party& receiver) noexcept {
+  return wait_queue::withdraw(receiver, &receivers_, &lock_);
+}
+
+void channel_core::dismiss(wait_queue& queue, wake_list& woken) noexcept {
+  while (channel_party* const next = party(queue.claim_next())) {
+    next->closed_ = true;
+    woken.add(*next);
+  }
+}
+
+void channel_core::close() noexcept {
+  wake_list woken;
+  const spin_guard hold(lock_);
+  closed_ = true;
+  dismiss(senders_, woken);
+  if (promised_ == 0) dismiss(receivers_, woken);
+}
+
+bool channel_core::closed() noexcept {
+  const spin_guard hold(lock_);
+  return closed_;
+}
+
+std::size_t channel_core::size() noexcept {
+  const spin_guard hold(lock_);
+  return size_;
+}
+
+failure channel_core::closed_failure() noexcept {
+  try {
+    const channel_closed error;
+    return {std::make_exception_ptr(error), error.code()};
+  } catch (...) {
+    return failure::current();
+  }
+}
+
+}  // namespace weft::detail

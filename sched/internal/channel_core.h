@@ -1,0 +1,126 @@
+// A channel without its type. No code of the user's runs under its lock, so a value's constructors
+// and destructor may throw, take their time, or use the channel.
+//
+// Small trivially copyable values are *flat*: they are copied as bytes, through a ring. Any other
+// value travels in a *parcel* on the heap, and only pointers change hands under the lock:
+//
+//   1. Under the lock, the sender is claimed together with a place in the buffer, which is then
+//      `promised`; or, where there is no buffer, together with a receiver.
+//   2. Outside it, the value is moved into a parcel. Until now the sender's object was untouched.
+//      Whoever did step 1 does this, and hands the sender the exception if there is one.
+//   3. Under the lock again, the parcel goes to a receiver or to the buffer, or the place is freed.
+//
+// Rules:
+// 1. Receivers wait only while the buffer is empty, and senders only while it has no room.
+// 2. A closed channel has ended once nothing is buffered or promised.
+// 3. Wakes come after the last use of the channel, since whoever is woken may destroy it.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include <weft/core/internal/block_cache.h>
+#include <weft/sched/select_arm.h>
+#include <weft/sched/wait_queue.h>
+
+namespace weft::detail {
+
+struct parcel : cached_aligned {
+  parcel() = default;
+  parcel(const parcel&) = delete;
+  parcel& operator=(const parcel&) = delete;
+  virtual ~parcel() = default;
+  parcel* next = nullptr;
+};
+
+// Moves the value at an address into a new parcel.
+using packer = parcel* (*)(void* value);
+
+class channel_core;
+
+// One send or receive.
+class channel_party : public select_arm {
+ protected:
+  explicit channel_party(channel_core& core) noexcept : core_(&core) {}
+  channel_party(channel_party&&) noexcept = default;
+  ~channel_party() = default;
+
+  friend channel_core;
+  // NOLINTBEGIN(*-non-private-member-variables-in-classes): what the core fills in.
+  bool closed_ = false;  // it had no effect, for that reason
+  channel_core* core_;
+  void* item_ = nullptr;  // the sender's value; the receiver's bytes, or the parcel that it got
+  failure error_;         // from packing
+  // NOLINTEND(*-non-private-member-variables-in-classes)
+};
+
+class alignas(64) channel_core {
+ public:
+  // Flat values have a size, and the others a packer.
+  channel_core(std::size_t capacity, std::size_t flat_size, packer pack);
+
+  void add_handle() noexcept { handles_.fetch_add(1, std::memory_order_relaxed); }
+  void drop_handle() noexcept;
+
+  // As waiter::enlist(). If it may not wait, a party that returns false is in no queue.
+  bool send_flat(channel_party& sender, bool may_wait);
+  bool receive_flat(channel_party& receiver, bool may_wait) noexcept;
+  bool send_parcel(channel_party& sender, bool may_wait) noexcept;
+  bool receive_parcel(channel_party& receiver, bool may_wait) noexcept;
+  bool withdraw_sender(channel_party& sender) noexcept;
+  bool withdraw_receiver(channel_party& receiver) noexcept;
+
+  // For a parcel that its receiver could not unpack. It is next, even if the buffer is full.
+  void put_back(parcel& unread) noexcept;
+
+  void close() noexcept;
+  [[nodiscard]] bool closed() noexcept;
+  [[nodiscard]] std::size_t size() noexcept;
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+
+  // What a send on a closed channel fails with.
+  static failure closed_failure() noexcept;
+
+ private:
+  // These three are called with the lock, and let go of it.
+  bool refuse(channel_party& party) noexcept;
+  bool wait_in(wait_queue& queue, channel_party& party, bool may_wait) noexcept;
+  bool meet_or_wait(channel_party& party, bool sending, bool may_wait) noexcept;
+
+  // Under the lock.
+  [[nodiscard]] std::byte* slot(std::size_t position) const noexcept {
+    return ring_.get() + ((first_ + position) & (slots_ - 1)) * flat_size_;
+  }
+  void grow_ring();
+  [[nodiscard]] bool has_room() const noexcept { return size_ + promised_ < capacity_; }
+  channel_party* promise_to_next_sender() noexcept;
+  bool hand_to_receiver(parcel& packed, wake_list& woken) noexcept;
+  parcel* pop_parcel() noexcept;
+  static void dismiss(wait_queue& queue, wake_list& woken) noexcept;
+
+  // Without it.
+  parcel* pack(channel_party& sender) noexcept;
+  void keep_promises(channel_party& first, bool first_is_parked) noexcept;
+
+  // What a flat value needs comes first, in one cache line.
+  spinlock lock_;
+  bool closed_ = false;
+  const std::uint32_t flat_size_;
+  const std::size_t capacity_;
+  std::size_t size_ = 0;
+  wait_queue senders_;
+  wait_queue receivers_;
+  std::unique_ptr<std::byte[]> ring_;  // NOLINT(*-avoid-c-arrays)
+  std::size_t slots_ = 0;              // zero or a power of two
+  std::size_t first_ = 0;
+
+  const packer pack_;
+  parcel* oldest_ = nullptr;
+  parcel* newest_ = nullptr;  // if there is an oldest
+  std::size_t promised_ = 0;
+  std::atomic<std::size_t> handles_{1};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,115 @@
+// The typed skin over channel_core: a send and a receive.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <weft/sched/internal/channel_core.h>
+
+namespace weft::detail {
+
+template <class T>
+concept flat = std::is_trivially_copyable_v<T> && sizeof(T) <= 128;
+
+template <std::move_constructible T>
+struct parcel_of final : parcel {
+  explicit parcel_of(T&& moved) : value(std::move(moved)) {}
+  static parcel* pack(void* value) { return new parcel_of(std::move(*static_cast<T*>(value))); }
+  T value;
+};
+
+// `Held` is T, or T&& for a value that stays the sender's until the send takes effect.
+template <std::move_constructible T, class Held>
+class [[nodiscard("nothing is sent until this is awaited")]] send_operation final
+    : public channel_party {
+ public:
+  template <class Value>
+    requires std::constructible_from<Held, Value>
+  send_operation(channel_core& core, Value&& value)
+      : channel_party(core), value_(std::forward<Value>(value)) {}
+
+  result<> finish() noexcept {
+    if (std::exchange(closed_, false)) [[unlikely]]
+      return channel_core::closed_failure();
+    if constexpr (!flat<T>)
+      if (error_) return std::move(error_);
+    return outcome();
+  }
+
+  bool poll() override { return offer(false); }
+  // After poll() returned true: whether it was sent, rather than refused.
+  bool was_sent() {
+    if (error_) error_.raise();
+    return !closed_;
+  }
+
+ private:
+  bool offer(bool may_wait) {
+    item_ = std::addressof(value_);
+    if constexpr (flat<T>)
+      return core_->send_flat(*this, may_wait);
+    else
+      return core_->send_parcel(*this, may_wait);
+  }
+  bool enlist() override { return offer(true); }
+  bool withdraw() noexcept override { return core_->withdraw_sender(*this); }
+
+  Held value_;
+};
+
+template <std::move_constructible T>
+class [[nodiscard("nothing is received until this is awaited")]] recv_operation final
+    : public channel_party {
+ public:
+  explicit recv_operation(channel_core& core) noexcept : channel_party(core) {}
+
+  result<std::optional<T>> finish() {
+    if (was_cancelled()) [[unlikely]]
+      return failure::cancellation();
+    if constexpr (!flat<T>)
+      if (error_) return std::move(error_);
+    return take<result<std::optional<T>>>(std::in_place);
+  }
+
+  bool poll() override { return ask(false); }
+
+  // Once it is over: Into(tags..., std::in_place, the value), or Into(tags...) at the end.
+  template <class Into, std::same_as<std::in_place_t>... Tags>
+  Into take(Tags... tags) {
+    if (std::exchange(closed_, false)) return Into(tags...);
+    if constexpr (flat<T>) {
+      return Into(tags..., std::in_place, std::bit_cast<T>(bytes_));
+    } else {
+      if (error_) error_.raise();
+      std::unique_ptr<parcel_of<T>> got(static_cast<parcel_of<T>*>(static_cast<parcel*>(item_)));
+      try {
+        return Into(tags..., std::in_place, std::move(got->value));
+      } catch (...) {
+        core_->put_back(*got.release());
+        throw;
+      }
+    }
+  }
+
+ private:
+  bool ask(bool may_wait) noexcept {
+    if constexpr (flat<T>) {
+      item_ = bytes_.data();
+      return core_->receive_flat(*this, may_wait);
+    } else {
+      return core_->receive_parcel(*this, may_wait);
+    }
+  }
+  bool enlist() override { return ask(true); }
+  bool withdraw() noexcept override { return core_->withdraw_receiver(*this); }
+
+  std::array<std::byte, flat<T> ? sizeof(T) : 0> bytes_{};
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,141 @@
+// select(arms...): waits until one arm can take effect, and lets that one alone do so. It gives a
+// std::variant indexed like the arguments, with std::monostate for an arm that has no value.
+//
+//   auto got = co_await weft::select(jobs.recv(), stop.wait(), weft::sleep(1s));
+//   if (got.index() == 0) work_on(std::get<0>(got));
+//
+//   select            picks at random among the arms that are ready, so that none starves
+//   select_in_order   picks the first of them
+//   try_select        picks as select does, but is a plain call that gives nothing if none is ready
+//   only_if(c, arm)   is an arm that is never ready unless `c`
+//
+// Arms are sends, receives, sleeps, tickers, join handles, the waits of events, wait groups,
+// semaphores and locks, and whatever else derives from select_arm. A sleep that is over and a tick
+// that is due are ready. A select's send never meets its own receive.
+//
+// Errors: the winner's is thrown, such as channel_closed or the exception of a joined G.
+// Cancellation: throws `cancelled`, and no arm has taken effect.
+// Lifetimes: an rvalue is moved in; an lvalue is borrowed, as a ticker or a join handle should be.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include <weft/core/awaitable.h>
+#include <weft/sched/internal/selection.h>
+
+namespace weft {
+
+template <selectable A>
+struct [[nodiscard]] conditional_arm {
+  bool enabled;
+  A arm;
+};
+
+template <selectable A>
+conditional_arm<A> only_if(bool condition, A&& arm) {
+  return {condition, std::forward<A>(arm)};
+}
+
+namespace detail {
+
+template <selectable A>
+A& arm_of(A& arm) noexcept {
+  return arm;
+}
+template <selectable A>
+A& arm_of(conditional_arm<A>& conditional) noexcept {
+  return conditional.arm;
+}
+
+inline select_arm* if_enabled(select_arm& arm) noexcept { return &arm; }
+template <selectable A>
+select_arm* if_enabled(conditional_arm<A>& conditional) noexcept {
+  return conditional.enabled ? &conditional.arm : nullptr;
+}
+
+}  // namespace detail
+
+template <class A>
+concept select_argument = requires(std::remove_reference_t<A>& given) { detail::arm_of(given); };
+
+template <select_argument... Arms>
+using select_result =
+    std::variant<storable<awaited_t<decltype(detail::arm_of(std::declval<Arms&>()))>>...>;
+
+template <select_argument... Arms>
+class [[nodiscard]] select_operation {
+ public:
+  using value_type = select_result<Arms...>;
+
+  explicit select_operation(detail::arm_order order, Arms&&... arms)
+      : selection_(order), arms_(std::forward<Arms>(arms)...) {}
+
+  bool start(strand& self) { return selection_.start(self, list_arms()); }
+
+  result<value_type> finish() {
+    const waiter* const winner = selection_.conclude();
+    if (winner == nullptr) return failure::cancellation();
+    return finish_from<0>(winner);
+  }
+
+  // In place of start() and finish().
+  std::optional<value_type> poll() {
+    selection_.poll(list_arms());
+    const waiter* const winner = selection_.conclude();
+    if (winner == nullptr) return std::nullopt;
+    return finish_from<0>(winner).value();
+  }
+
+ private:
+  std::span<select_arm*> list_arms() noexcept {
+    std::apply([this](auto&... arms) { listed_ = {detail::if_enabled(arms)...}; }, arms_);
+    return listed_;
+  }
+
+  template <std::size_t Index>
+  result<value_type> finish_from(const waiter* winner) {
+    auto& arm = detail::arm_of(std::get<Index>(arms_));
+    if constexpr (Index + 1 < sizeof...(Arms))
+      if (detail::if_enabled(std::get<Index>(arms_)) != winner)
+        return finish_from<Index + 1>(winner);
+    auto outcome = arm.finish();
+    if (!outcome) return std::move(outcome).failure();
+    using given = typename decltype(outcome)::value_type;
+    constexpr std::in_place_index_t<Index> where;
+    if constexpr (std::is_void_v<given>)
+      return result<value_type>(std::in_place, where);
+    else
+      return result<value_type>(std::in_place, where, std::forward<given>(outcome.value()));
+  }
+
+  detail::selection selection_;
+  std::tuple<Arms...> arms_;
+  std::array<select_arm*, sizeof...(Arms)> listed_{};
+};
+
+template <select_argument... Arms>
+  requires(sizeof...(Arms) > 0)
+select_operation<Arms...> select(Arms&&... arms) {
+  return select_operation<Arms...>(detail::arm_order::random, std::forward<Arms>(arms)...);
+}
+
+template <select_argument... Arms>
+  requires(sizeof...(Arms) > 0)
+select_operation<Arms...> select_in_order(Arms&&... arms) {
+  return select_operation<Arms...>(detail::arm_order::as_written, std::forward<Arms>(arms)...);
+}
+
+// From any G or thread.
+template <select_argument... Arms>
+  requires(sizeof...(Arms) > 0)
+[[nodiscard]] std::optional<select_result<Arms...>> try_select(Arms&&... arms) {
+  return select_operation<Arms&...>(detail::arm_order::random, arms...).poll();
+}
+
+}  // namespace weft

@@ -1,0 +1,60 @@
+// event: a flag that Gs wait for. Once set it stays so, and lets every wait through, until reset().
+//
+//   weft::event ready;
+//   co_await ready.wait();      // elsewhere: ready.set();
+//
+// wait() is an arm of select(). One that set() has released returns even if reset() follows.
+//
+// Cancellation: wait() throws `cancelled`.
+// Threads: any member may be called from any G or thread.
+// Lifetimes: whoever has seen it set may destroy it at once, although set() may not have returned.
+#pragma once
+
+#include <weft/sched/select_arm.h>
+#include <weft/sched/wait_queue.h>
+
+namespace weft {
+
+namespace detail {
+
+// What events and wait groups share: Gs wait while a number is not zero.
+struct gate {
+  spinlock lock;
+  std::size_t holds = 0;
+  wait_queue waiters;
+
+  [[nodiscard]] std::size_t count() noexcept {
+    const spin_guard hold(lock);
+    return holds;
+  }
+};
+
+class [[nodiscard]] gate_wait final : public select_arm {
+ public:
+  explicit gate_wait(gate& awaited) noexcept : gate_(&awaited) {}
+  result<> finish() noexcept { return outcome(); }
+
+ private:
+  bool poll() override { return gate_->count() == 0; }
+  bool enlist() override;
+  bool withdraw() noexcept override;
+
+  gate* gate_;
+};
+
+}  // namespace detail
+
+class event {
+ public:
+  using wait_operation = detail::gate_wait;
+
+  void set() noexcept;
+  void reset() noexcept;
+  [[nodiscard]] bool is_set() const noexcept { return gate_.count() == 0; }
+  wait_operation wait() const noexcept { return wait_operation(gate_); }
+
+ private:
+  mutable detail::gate gate_{.holds = 1};
+};
+
+}  // namespace weft

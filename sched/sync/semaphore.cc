@@ -1,0 +1,62 @@
+// Permits pass straight to the oldest waiter, so a newcomer cannot take them first. Between two
+// holds of the lock, the oldest waiter always wants more than is free.
+#include <weft/sched/sync/semaphore.h>
+
+#include <cstdint>
+
+namespace weft {
+
+bool semaphore::try_acquire(std::ptrdiff_t count) {
+  checked(count);
+  const spin_guard hold(lock_);
+  if (!can_give(count)) return false;
+  free_ -= count;
+  return true;
+}
+
+void semaphore::release(std::ptrdiff_t count) {
+  checked(count);
+  wake_list woken;
+  const spin_guard hold(lock_);
+  if (count > PTRDIFF_MAX - free_) detail::throw_misuse("weft::semaphore: too many permits");
+  free_ += count;
+  serve_waiters(woken);
+}
+
+std::ptrdiff_t semaphore::available() const noexcept {
+  const spin_guard hold(lock_);
+  return free_;
+}
+
+void semaphore::serve_waiters(wake_list& woken) noexcept {
+  while (auto* const oldest = static_cast<detail::permit_wait*>(waiters_.front())) {
+    if (oldest->count_ > free_) return;
+    if (!waiters_.claim(*oldest)) continue;
+    free_ -= oldest->count_;
+    woken.add(*oldest);
+  }
+}
+
+namespace detail {
+
+bool permit_wait::poll() { return source_->try_acquire(count_); }
+
+bool permit_wait::enlist() {
+  const spin_guard hold(source_->lock_);
+  if (!source_->can_give(count_)) {
+    source_->waiters_.push(*this);
+    return false;
+  }
+  if (!claim()) return false;
+  source_->free_ -= count_;
+  return true;
+}
+
+bool permit_wait::withdraw() noexcept {
+  wake_list woken;  // those that only this one held up
+  return wait_queue::withdraw(*this, &source_->waiters_, &source_->lock_,
+                              [&] { source_->serve_waiters(woken); });
+}
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,44 @@
+#include <weft/sched/wait_queue.h>
+
+#include <array>
+#include <cstdint>
+
+namespace weft {
+
+spinlock& wait_queue::lifetime_lock(const wait_queue* queue) noexcept {
+  struct alignas(64) stripe {
+    spinlock lock;
+  };
+  constexpr unsigned bits = 6;
+  static constinit std::array<stripe, 1U << bits> stripes;
+  const std::uint64_t mixed = reinterpret_cast<std::uintptr_t>(queue) * 0x9e3779b97f4a7c15U;
+  return stripes[mixed >> (64 - bits)].lock;
+}
+
+wait_queue::~wait_queue() {
+  const spin_guard hold(lifetime_lock(this));
+  while (waiter* const left = waiters_.pop_front())
+    left->place_.store(waiter::place::orphaned, std::memory_order_relaxed);
+}
+
+bool wait_queue::withdraw(waiter& leaving, wait_queue* from, spinlock* lock) noexcept {
+  return withdraw(leaving, from, lock, [] {});
+}
+
+waiter* wait_queue::claim_partner_of_arm(waiter& seeker) noexcept {
+  for (waiter* next = front(); next != nullptr;) {
+    waiter& other = *next;
+    next = intrusive_list<waiter>::after(other);
+    if (other.choice_ == seeker.choice_) continue;
+    // The seeker spends its claim only on a waiter that seems to be free.
+    if (other.choice_ != nullptr && other.choice_->load(std::memory_order_relaxed) != nullptr) {
+      remove(other);
+      continue;
+    }
+    if (!seeker.claim()) return nullptr;
+    if (claim(other)) return &other;
+  }
+  return nullptr;
+}
+
+}  // namespace weft
