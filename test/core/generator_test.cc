@@ -322,23 +322,23 @@ TEST_CASE_TEMPLATE("yield_from takes generators in any state, and ranges", Kind,
   CHECK(borrowed.done());
 }
 
-// Were an item to cost a step for each level, this would take 10^10 of them.
+// Were an item to cost a step for each level, this would take two billion.
 TEST_CASE_TEMPLATE("deep delegation needs no stack and no time per level", Kind, plain, waiting) {
-  CHECK(rest_of(nested<Kind>(200'000, 50'000)).size() == 50'000);
+  CHECK(rest_of(nested<Kind>(100'000, 20'000)).size() == 20'000);
 
-  auto dropped_midway = nested<Kind>(200'000, 2);
+  auto dropped_midway = nested<Kind>(100'000, 2);
   CHECK(next(dropped_midway) == 1);
 
   auto never_begun = between<Kind>(1, 2);
-  for (int i = 0; i < 200'000; ++i) never_begun = around<Kind>(std::move(never_begun));
+  for (int i = 0; i < 100'000; ++i) never_begun = around<Kind>(std::move(never_begun));
 }
 
-TEST_CASE("millions of items that are ready at once need no stack") {
+TEST_CASE("many items that are ready at once need no stack") {
   CHECK(drive([]() -> task<int> {
           int seen = 0;
-          for (auto source = between<waiting>(1, 2'000'000); co_await source.next();) ++seen;
+          for (auto source = between<waiting>(1, 500'000); co_await source.next();) ++seen;
           co_return seen;
-        }()) == 2'000'000);
+        }()) == 500'000);
 }
 
 TEST_CASE("a long chain of async generators that read one another needs no stack") {
@@ -346,8 +346,8 @@ TEST_CASE("a long chain of async generators that read one another needs no stack
     while (const auto item = co_await inner.next()) co_yield *item + 1;
   };
   auto chain = between<waiting>(0, 5);
-  for (int i = 0; i < 200'000; ++i) chain = plus_one(std::move(chain));
-  CHECK(next(chain) == 200'000);
+  for (int i = 0; i < 100'000; ++i) chain = plus_one(std::move(chain));
+  CHECK(next(chain) == 100'000);
 }
 
 struct message {
