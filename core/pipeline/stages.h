@@ -41,6 +41,14 @@ auto counting_stage(std::size_t count) {
       [count]<class Up>(Up upstream) { return pipeline(Source<Up>(std::move(upstream), count)); });
 }
 
+// The stage that gives join(upstream, other).
+template <pipeable Other>
+auto pairing_stage(Other&& other, auto join) {
+  return stage([other = to_source(std::forward<Other>(other)), join](auto upstream) mutable {
+    return join(pipeline(std::move(upstream)), pipeline(std::move(other)));
+  });
+}
+
 }  // namespace detail
 
 // The items for which predicate(item) is true.
@@ -128,16 +136,16 @@ auto chain(First&& first, Second&& second, Rest&&... rest) {
 // `items | zip(other)` is zip(items, other).
 template <pipeable Other>
 auto zip(Other&& other) {
-  return stage([other = detail::to_source(std::forward<Other>(other))](auto upstream) mutable {
-    return zip(pipeline(std::move(upstream)), pipeline(std::move(other)));
+  return detail::pairing_stage(std::forward<Other>(other), [](auto left, auto right) {
+    return zip(std::move(left), std::move(right));
   });
 }
 
 // `items | chain(other)` is chain(items, other).
 template <pipeable Other>
 auto chain(Other&& other) {
-  return stage([other = detail::to_source(std::forward<Other>(other))](auto upstream) mutable {
-    return chain(pipeline(std::move(upstream)), pipeline(std::move(other)));
+  return detail::pairing_stage(std::forward<Other>(other), [](auto left, auto right) {
+    return chain(std::move(left), std::move(right));
   });
 }
 
