@@ -18,7 +18,7 @@ namespace weft {
 namespace detail {
 
 // What events and wait groups share: Gs wait while a number is not zero.
-struct gate {
+struct hold_count {
   spinlock lock;
   std::size_t holds = 0;
   wait_queue waiters;
@@ -31,7 +31,7 @@ struct gate {
 
 class [[nodiscard]] gate_wait final : public select_arm {
  public:
-  explicit gate_wait(gate& awaited) noexcept : gate_(&awaited) {}
+  explicit gate_wait(hold_count& awaited) noexcept : gate_(&awaited) {}
   result<> finish() noexcept { return outcome(); }
 
  private:
@@ -39,7 +39,7 @@ class [[nodiscard]] gate_wait final : public select_arm {
   bool enlist() override;
   bool withdraw() noexcept override;
 
-  gate* gate_;
+  hold_count* gate_;
 };
 
 }  // namespace detail
@@ -54,7 +54,7 @@ class event {
   wait_operation wait() const noexcept { return wait_operation(gate_); }
 
  private:
-  mutable detail::gate gate_{.holds = 1};
+  mutable detail::hold_count gate_{.holds = 1};
 };
 
 }  // namespace weft

@@ -51,7 +51,7 @@ class wait_group {
   wait_operation wait() const noexcept { return wait_operation(gate_); }
 
  private:
-  mutable detail::gate gate_;
+  mutable detail::hold_count gate_;
 };
 
 }  // namespace weft
