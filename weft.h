@@ -21,6 +21,7 @@
 #include <weft/sched/channel.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
+#include <weft/sched/pipeline.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/select.h>
 #include <weft/sched/shield.h>

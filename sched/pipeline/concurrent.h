@@ -1,0 +1,105 @@
+// buffer() and merge(), and run_in(), by which any concurrent pipeline can be read by hand.
+//
+// A concurrent stage runs what is before it in Gs of its own, from when its first item is asked
+// for. A destructor cannot wait for those, so only an awaited end (for_each, collect, reduce,
+// to_channel) or run_in() accepts a pipeline that has one.
+//
+// Errors: one from upstream comes out after the items that were queued before it. If the consumer
+// stops before that, the end still throws it.
+//
+// Cancellation: it, an error or an early stop cancels the stage's Gs, and waits until they have
+// closed everything upstream. Items that were made ahead are dropped.
+//
+// Lifetimes: items cross between Gs, so references are copied, and views must be made owning first.
+#pragma once
+
+#include <concepts>
+#include <utility>
+#include <vector>
+
+#include <weft/core/pipeline/stages.h>
+#include <weft/sched/pipeline/internal/feeder.h>
+#include <weft/sched/scope.h>
+
+namespace weft {
+namespace detail {
+
+template <yieldable T>
+task<> pump_all(std::vector<async_generator<T>> inputs, channel<T> out) {
+  co_await crew::run([&](crew& pumps) -> task<> {
+    for (async_generator<T>& input : inputs) pumps.go(pump(std::move(input), out));
+    co_return;
+  });
+}
+
+template <yieldable T>
+auto merge_inputs(std::vector<async_generator<T>> inputs) {
+  const auto start = [](std::vector<async_generator<T>> given) {
+    channel<T> out;
+    return start_feeder(pump_all(std::move(given), out), out, from_channel(out));
+  };
+  return pipeline(concurrent_source<T, decltype(start)>(std::move(inputs), start));
+}
+
+}  // namespace detail
+
+// Lets the stages before it run ahead of those after it, until `size` items are queued and one more
+// is ready. Throws std::invalid_argument if `size` is negative.
+auto buffer(std::integral auto size) {
+  return detail::concurrent_stage(
+      [size = detail::at_least(0, size, "buffer: the size")]<class T>(async_generator<T> input) {
+        channel<T> out(size);
+        return detail::start_feeder(detail::pump(std::move(input), out), out, from_channel(out));
+      });
+}
+
+// The items of all, as they come and as their common type. Each is read by a G of its own, one item
+// ahead. An error in one cancels the others.
+template <pipeable First, pipeable Second, pipeable... Rest>
+auto merge(First&& first, Second&& second, Rest&&... rest) {
+  using item =
+      detail::owned_t<detail::common_item<detail::source_for<First>, detail::source_for<Second>,
+                                          detail::source_for<Rest>...>>;
+  std::vector<async_generator<item>> inputs;
+  const auto add = [&](auto part) {
+    inputs.push_back(detail::as_async_generator<item>(std::move(part)));
+  };
+  add(detail::to_source(std::forward<First>(first)));
+  add(detail::to_source(std::forward<Second>(second)));
+  (add(detail::to_source(std::forward<Rest>(rest))), ...);
+  return detail::merge_inputs(std::move(inputs));
+}
+
+// The same for any number of generators or pipelines of one type.
+template <detail::generator_like Items>
+auto merge(std::vector<Items> all) {
+  std::vector<async_generator<detail::kept_item<detail::source_for<Items>>>> inputs;
+  inputs.reserve(all.size());
+  for (Items& each : all)
+    inputs.push_back(detail::feeder_input(detail::to_source(std::move(each))));
+  return detail::merge_inputs(std::move(inputs));
+}
+
+// `items | merge(other)` is merge(items, other).
+template <pipeable Other>
+  requires(detail::generator_like<Other> ||
+           !detail::generator_like<std::ranges::range_value_t<Other>>)
+auto merge(Other&& other) {
+  return detail::pairing_stage(std::forward<Other>(other), [](auto left, auto right) {
+    return merge(std::move(left), std::move(right));
+  });
+}
+
+// Starts the pipeline now, as a child of `owner`, one item ahead of the async_generator that this
+// gives. Dropping that cancels the child, and the scope waits for it; close() waits too. An error
+// fails the scope, as any child's does.
+inline auto run_in(scope& owner) {
+  return stage([&owner]<class Up>(Up upstream) {
+    channel<detail::kept_item<Up>> out;
+    detail::running_feeder feeder(
+        owner.go(detail::feed(detail::pump(detail::feeder_input(std::move(upstream)), out), out)));
+    return detail::closing_early(detail::read_feeder(std::move(feeder), from_channel(out)));
+  });
+}
+
+}  // namespace weft
