@@ -120,8 +120,13 @@ TEST_CASE("fibers and tasks take turns in one queue") {
   const auto as_task = [&]() -> task<> {
     for (int i = 0; i < 3; ++i, co_await weft::yield()) order += 't';
   };
-  weft::run([&] { return weft::when_all(go_fiber(as_fiber), weft::go(as_task)); },
-            {.single_thread = true});
+  weft::run(
+      [&]() -> task<> {
+        auto first = go_fiber(as_fiber);
+        co_await weft::go(as_task);
+        co_await first;
+      },
+      {.single_thread = true});
   CHECK(order == "ftftft");
 }
 
