@@ -14,4 +14,4 @@ int* weft_errno_location(void);
 #endif
 
 #undef errno
-#define errno (*weft_errno_location())
+#define errno (*weft_errno_location())  // NOLINT(readability-identifier-naming)

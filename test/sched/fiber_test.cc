@@ -206,7 +206,8 @@ TEST_CASE("a fiber keeps its rounding mode, and others keep theirs") {
 // Nothing here but what a user would write, so that the optimiser has every chance.
 [[gnu::noinline, gnu::flatten]] std::array<int, 3> errors_around_a_migration() {
   std::array<int, 3> seen{};
-  if (close(-1) != 0) seen[0] = errno;
+  close(-1);
+  seen[0] = errno;
   migrate();
   seen[1] = errno;
   if (access("", F_OK) != 0) seen[2] = errno;
