@@ -19,6 +19,7 @@
 #include <weft/sched/as_fiber.h>
 #include <weft/sched/blocking.h>
 #include <weft/sched/channel.h>
+#include <weft/sched/diagnostics.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
 #include <weft/sched/pipeline.h>

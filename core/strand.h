@@ -43,6 +43,9 @@ class strand {
   // exactly one wake.
   virtual void wake() noexcept = 0;
 
+  // Called before a park that no cancel can end, so that dump() finds the strand all the same.
+  virtual void make_findable() noexcept {}
+
   // The innermost coroutine: the one that is running, or is to be resumed.
   std::coroutine_handle<> frame;
   detail::locals locals;

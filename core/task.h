@@ -90,6 +90,7 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
   bool start(strand& self) {
     if (!*this) [[unlikely]]
       detail::throw_misuse("weft::task: awaited twice, or after it was moved from");
+    if constexpr (alignof(promise_type) > promise_type::usual_offset) detail::hide_frames(self);
     frame_.promise().enter(self, frame_);
     return false;
   }

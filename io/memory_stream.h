@@ -28,6 +28,7 @@ class memory_transfer : public waiter {
   enum class kind : std::uint8_t { readable, read, write, write_all };
 
   memory_transfer(std::shared_ptr<memory_pipe> through, kind what, const_buffer bytes);
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a stream in memory"; }
 
  protected:
   memory_transfer(memory_transfer&&) noexcept = default;

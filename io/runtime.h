@@ -15,9 +15,11 @@
 
 #include <memory>
 #include <source_location>
+#include <string>
 #include <string_view>
 #include <utility>
 
+#include <weft/sched/diagnostics.h>
 #include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/run_main.h>
 #include <weft/sched/options.h>
@@ -66,6 +68,12 @@ class runtime {
   [[nodiscard]] unsigned procs() const;
   unsigned set_procs(unsigned count);
   [[nodiscard]] std::string_view poller_name() const;
+
+  // See <weft/sched/diagnostics.h>.
+  [[nodiscard]] std::string dump() const { return detail::dump(*scheduler_); }
+  void dump_on_signal(int signal) { detail::dump_on_signal(*scheduler_, signal); }
+  void start_trace(trace_options settings = {}) { detail::start_trace(*scheduler_, settings); }
+  std::string stop_trace() { return detail::stop_trace(*scheduler_); }
 
   // For another event loop to drive a single_thread runtime, from one thread: whenever the
   // descriptor is readable, call run_ready(). That runs Gs for a bounded turn and never waits, and

@@ -24,7 +24,12 @@ class fiber_call final : fiber {
  public:
   fiber_call(const stack_request& request, Op&& op) : fiber(request), op_(std::move(op)) {}
 
-  bool start(strand& self) noexcept { return ended_ = resume(self); }
+  bool start(strand& self) {
+    if (paused_at() == nullptr) move_in(self);
+    ended_ = resume(self);
+    if (ended_) move_out(self);
+    return ended_;
+  }
   [[nodiscard]] result<bool> finish() const noexcept { return result<bool>(std::in_place, ended_); }
 
   result<awaited_t<Op>> outcome{failure()};

@@ -1,5 +1,7 @@
 #include <weft/sched/join_handle.h>
 
+#include <weft/sched/diagnostics/text.h>
+
 namespace weft::detail {
 
 join_waiter& join_waiter::operator=(join_waiter&& other) noexcept {
@@ -30,6 +32,8 @@ void join_waiter::reserve_for(const strand* self) {
                                     : "weft::join_handle: another G is awaiting it");
   }
 }
+
+std::string join_waiter::subject() const { return "started at " + place_text(target_->origin); }
 
 spawned* join_waiter::take() noexcept {
   const bool ended = !was_cancelled();

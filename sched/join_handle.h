@@ -26,6 +26,8 @@ class join_waiter : public select_arm {
   join_waiter& operator=(join_waiter&& other) noexcept;
 
   bool start(strand& self);
+  [[nodiscard]] const char* waits_for() const noexcept final { return "a G to end"; }
+  [[nodiscard]] std::string subject() const final;
 
   // Asks the G to stop: each of its waits throws `cancelled`. It does not wait for that.
   void cancel() const { checked().node.cancel(); }

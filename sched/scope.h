@@ -38,6 +38,7 @@ class scope final : detail::supervisor {
    public:
     bool start(strand& self);
     result<> finish();
+    [[nodiscard]] const char* waits_for() const noexcept override { return "a scope's children"; }
 
    private:
     friend scope;

@@ -16,6 +16,7 @@ class [[nodiscard]] sleep_operation final : public select_arm, detail::timer {
  public:
   explicit sleep_operation(deadline until) noexcept : until_(until) {}
   result<> finish() noexcept { return outcome(); }
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a sleep to end"; }
 
  private:
   bool poll() override { return until_.has_passed(); }

@@ -32,6 +32,7 @@ class ticker final : public select_arm, detail::timer {
 
   bool start(strand& self);
   result<time_point> finish() noexcept;
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a tick"; }
 
  private:
   void restart(duration period, time_point due) noexcept;

@@ -55,7 +55,7 @@ template <awaitable A>
   const detail::fiber_wait waiting;
   detail::held_operation<A&&> op(std::forward<A>(awaited));
   if (detail::fiber* caller = waiting.caller()) [[likely]]
-    return caller->drive(op).value();
+    return caller->drive(op, from).value();
   return detail::block_thread_on(op, from);
 }
 

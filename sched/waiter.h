@@ -28,6 +28,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 #include <weft/core/operation.h>
 #include <weft/sched/internal/routine.h>
@@ -57,6 +58,12 @@ class waiter : public list_link {
   }
 
   void wake() noexcept { self_->wake(); }
+
+  // For dump() and traces, which call these from any thread while the G waits: so they may read
+  // only what does not change meanwhile. The first gives a literal such as "a lock", or null for
+  // the name of the type. The second may say which one.
+  [[nodiscard]] virtual const char* waits_for() const noexcept { return nullptr; }
+  [[nodiscard]] virtual std::string subject() const { return {}; }
 
  protected:
   waiter() = default;
@@ -101,6 +108,7 @@ class waiter : public list_link {
     choice_ = nullptr;
     cancelled_ = false;
     if (enlist()) return me.proceed();
+    me.make_findable();
     me.paused = strand::pause::park;
     return false;
   }

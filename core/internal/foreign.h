@@ -63,6 +63,7 @@ class foreign_operation {
     if (awaiter.await_ready()) return true;
     if (relay_) std::exchange(relay_, nullptr).destroy();
     relay_ = make_relay(self);
+    self.make_findable();
     using verdict = decltype(awaiter.await_suspend(relay_));
     if constexpr (std::is_void_v<verdict>) {
       awaiter.await_suspend(relay_);

@@ -23,7 +23,17 @@ demolition& current_demolition() {
                                                    : mine.add(std::make_unique<demolition>()));
 }
 
+constexpr char hidden_frames_key = 0;
+
 }  // namespace
+
+void hide_frames(strand& self) {
+  if (!hides_frames(self)) self.locals.add(std::make_unique<local>(&hidden_frames_key));
+}
+
+bool hides_frames(const strand& self) noexcept {
+  return self.locals.find(&hidden_frames_key) != nullptr;
+}
 
 void destroy_frame(std::coroutine_handle<> frame) noexcept {
   WEFT_THIS_THREAD();

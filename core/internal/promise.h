@@ -3,6 +3,8 @@
 #pragma once
 
 #include <coroutine>
+#include <cstddef>
+#include <source_location>
 #include <utility>
 
 #include <weft/core/awaitable.h>
@@ -35,19 +37,33 @@ class strand_promise : public cached {
   void leave() noexcept { strand_->frame = caller_; }
 
   template <operation Op>
-  operation_awaiter<Op&> await_transform(Op&& op) noexcept {
+  operation_awaiter<Op&> await_transform(
+      Op&& op, std::source_location at = std::source_location::current()) noexcept {
+    awaiting_at_ = at;
     return {op, *strand_};
   }
 
   template <foreign_awaitable A>
-  operation_awaiter<foreign_operation<A&&>> await_transform(A&& awaitable) noexcept {
+  operation_awaiter<foreign_operation<A&&>> await_transform(
+      A&& awaitable, std::source_location at = std::source_location::current()) noexcept {
+    awaiting_at_ = at;
     return {foreign_operation<A&&>(std::forward<A>(awaitable)), *strand_};
   }
+
+  // For dump(), which knows a frame but not its type. The promise is found at this offset, unless
+  // it is aligned to more: then the strand must be told, by hide_frames().
+  static constexpr std::size_t usual_offset = 2 * sizeof(void*);
+  [[nodiscard]] std::coroutine_handle<> caller() const noexcept { return caller_; }
+  [[nodiscard]] std::source_location awaiting_at() const noexcept { return awaiting_at_; }
 
  private:
   strand* strand_ = nullptr;
   std::coroutine_handle<> caller_;
+  std::source_location awaiting_at_;
 };
+
+void hide_frames(strand& self);
+[[nodiscard]] bool hides_frames(const strand& self) noexcept;
 
 // Destroys a suspended frame. Frames own frames through their arguments and locals; however long
 // such a chain is, the stack stays bounded.

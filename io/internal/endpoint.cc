@@ -155,6 +155,14 @@ bool io_operation::complete(int outcome) noexcept {
   return false;
 }
 
+const char* io_operation::waits_for() const noexcept {
+  if (what == action::accept) return "a connection to accept";
+  if (what == action::writable) return "a socket to connect or have room";
+  return is_output() ? "a write" : "a read";
+}
+
+std::string io_operation::subject() const { return on_->name.to_string(); }
+
 failure io_operation::explain(std::string_view name) const {
   if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();
   return on_->describe(name, outcome_);

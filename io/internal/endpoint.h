@@ -98,6 +98,8 @@ class io_operation : public waiter, protected request {
   void arm(machine& runner) noexcept final;
   bool withdraw() noexcept final;
   bool complete(int outcome) noexcept final;
+  [[nodiscard]] const char* waits_for() const noexcept final;
+  [[nodiscard]] std::string subject() const final;
 
   processor* keeper_ = nullptr;  // null unless it is in a lane
   std::uint64_t ticket_ = 0;

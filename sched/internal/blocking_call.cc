@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/scheduler.h>
 
 namespace weft::detail {
@@ -40,7 +41,10 @@ void blocking_call::arm(machine& runner) noexcept {
   }
   run();
   if (runner.home.forked()) die(forked_message);
-  wake();
+  if (director* const simulated = runner.home.observer().directed_by)
+    simulated->end_call(*this);
+  else
+    wake();
 }
 
 bool blocking_call::withdraw() noexcept {

@@ -9,6 +9,7 @@ namespace weft::detail {
 class blocking_call : public waiter {
  public:
   bool start(strand& self) { return begin(self, strand::pause::arm); }
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a blocking call"; }
 
   // Calls the function with a strand of its own, which inherits the G's task_locals.
   WEFT_PER_THREAD void run() noexcept;

@@ -1,6 +1,7 @@
 #include <weft/sched/internal/cancel_node.h>
 
 #include <cassert>
+#include <utility>
 
 #include <weft/sched/internal/routine.h>
 
@@ -34,12 +35,32 @@ bool cancel_node::attach() noexcept {
   return found;
 }
 
+void cancel_node::open_shield(cancel_node& parent, routine& owner) noexcept {
+  open(nullptr, &owner);
+  parent_ = &parent;
+  parent.make_findable();
+  const spin_guard hold(parent.lock_);
+  shield_ = attached_ = findable_ = true;
+  parent.children_.push_back(*this);
+}
+
+// A node that was cancelled before anything waited under it is not listed, and rule 1 ends there.
+void cancel_node::make_findable() noexcept {
+  for (cancel_node* each = this; each->parent_ != nullptr && each->cancelled();) {
+    cancel_node& parent = *each->parent_;
+    const spin_guard hold(parent.lock_);
+    if (std::exchange(each->findable_, true)) return;
+    if (!std::exchange(each->attached_, true)) parent.children_.push_back(*each);
+    each = &parent;
+  }
+}
+
 void cancel_node::unlink() noexcept {
   assert(children_.empty());
   if (attached_) {
     const spin_guard hold(parent_->lock_);
     parent_->children_.remove(*this);
-    attached_ = false;
+    attached_ = findable_ = false;
   }
   // A cancel that began here may have woken the owner, and not yet let go of the node.
   if (state_.load(std::memory_order_relaxed) == state::cancelled) {
@@ -77,7 +98,7 @@ void cancel_node::cancel() noexcept {
       at = left->parent_;
       child = intrusive_list<cancel_node>::after(*left);
       left->lock_.unlock();
-    } else if (child->mark()) {
+    } else if (!child->shield_ && child->mark()) {
       at = child;
       child = at->children_.front();
     } else {

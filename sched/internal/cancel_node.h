@@ -15,6 +15,7 @@
 // 3. cancel() holds the locks on the path to the node that it is at. That keeps the node and its G
 //    alive, because detach() needs one of them.
 // 4. A node is detached after all its children.
+// 5. A shield is a root to all of the above. It is listed in its parent only for dump() to find.
 #pragma once
 
 #include <atomic>
@@ -25,6 +26,7 @@
 
 namespace weft::detail {
 
+class census;
 class routine;
 
 // How many nodes of the process were ever cancelled, doubled, plus one: so it is never zero.
@@ -44,6 +46,11 @@ class cancel_node : public list_link {
     owner_ = owner;
     state_.store(parent != nullptr ? state::unknown : state::clear, std::memory_order_relaxed);
   }
+
+  void open_shield(cancel_node& parent, routine& owner) noexcept;
+
+  // Lists this node and its ancestors, cancelled or not.
+  void make_findable() noexcept;
 
   void detach() noexcept {
     if (state_.load(std::memory_order_relaxed) != state::unknown) unlink();
@@ -77,6 +84,7 @@ class cancel_node : public list_link {
   [[nodiscard]] bool is_in_child_of(const cancel_node& scope) const noexcept;
 
  private:
+  friend class census;
   enum class state : std::uint8_t { unknown, clear, cancelled };
 
   bool attach() noexcept;
@@ -89,6 +97,8 @@ class cancel_node : public list_link {
   std::atomic<state> state_{state::unknown};
   spinlock lock_;
   bool attached_ = false;  // as listed(), but not rewritten when a sibling comes or goes
+  bool findable_ = false;  // guarded by the parent's lock, as that is
+  bool shield_ = false;
 };
 
 }  // namespace weft::detail

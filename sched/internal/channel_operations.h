@@ -34,6 +34,9 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
   send_operation(channel_core& core, Value&& value)
       : channel_party(core), value_(std::forward<Value>(value)) {}
 
+  [[nodiscard]] const char* waits_for() const noexcept override {
+    return "a channel to take a value";
+  }
   result<> finish() noexcept {
     if (std::exchange(closed_, false)) [[unlikely]]
       return channel_core::closed_failure();
@@ -69,6 +72,7 @@ class [[nodiscard("nothing is received until this is awaited")]] recv_operation 
  public:
   explicit recv_operation(channel_core& core) noexcept : channel_party(core) {}
 
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a value from a channel"; }
   result<std::optional<T>> finish() {
     if (was_cancelled()) [[unlikely]]
       return failure::cancellation();

@@ -1,5 +1,7 @@
 #include <weft/sched/internal/fiber.h>
 
+#include <vector>
+
 #include <weft/sched/internal/process.h>
 
 extern "C" WEFT_PER_THREAD int* weft_errno_location() noexcept {
@@ -16,7 +18,28 @@ constinit thread_local fiber* running_fiber = nullptr;
 // It never changes for a thread, and this spares each wait two calls into the C library.
 constinit thread_local int* errno_of_thread = nullptr;
 
+struct guest_list final : local {
+  static constexpr char key = 0;
+  guest_list() : local(&key) {}
+  static guest_list* of(const strand& host) noexcept {
+    return static_cast<guest_list*>(host.locals.find(&key));
+  }
+  std::vector<fiber::guest> guests;
+};
+
 }  // namespace
+
+std::span<const fiber::guest> fiber::guests_of(const strand& host) noexcept {
+  const guest_list* const list = guest_list::of(host);
+  return list != nullptr ? list->guests : std::span<const guest>();
+}
+
+void fiber::move_in(strand& host) {
+  if (guest_list::of(host) == nullptr) host.locals.add(std::make_unique<guest_list>());
+  guest_list::of(host)->guests.push_back({this, host.frame});
+}
+
+void fiber::move_out(strand& host) noexcept { guest_list::of(host)->guests.pop_back(); }
 
 fiber::waiting fiber::begin_wait() noexcept {
   WEFT_THIS_THREAD();

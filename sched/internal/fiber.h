@@ -12,6 +12,8 @@
 #pragma once
 
 #include <memory>
+#include <source_location>
+#include <span>
 #include <utility>
 
 #include <weft/core/context/context.h>
@@ -27,7 +29,8 @@ class fiber {
 
   // On the fiber's stack.
   template <operation Op>
-  [[gnu::always_inline]] auto drive(Op& op) {
+  [[gnu::always_inline]] auto drive(Op& op, std::source_location at = {}) {
+    waiting_at_ = at;
     if (!op.start(*self_)) jump(paused_at_, *runner_);
     return op.finish();
   }
@@ -40,7 +43,25 @@ class fiber {
   WEFT_PER_THREAD static waiting begin_wait() noexcept;
   WEFT_PER_THREAD static void end_wait(int saved_errno) noexcept;
 
+  // For dump(), while its G is not running. Null if it has not begun.
+  [[nodiscard]] const registers* paused_at() const noexcept {
+    return stack_ != nullptr ? &paused_at_.saved : nullptr;
+  }
+  [[nodiscard]] std::source_location waiting_at() const noexcept { return waiting_at_; }
+  [[nodiscard]] const char* name() const noexcept { return request_.name; }
+
+  // A stack that the task in `frame` is running for as_fiber().
+  struct guest {
+    const fiber* stack;
+    std::coroutine_handle<> frame;
+  };
+  // Outermost first.
+  static std::span<const guest> guests_of(const strand& host) noexcept;
+
  protected:
+  void move_in(strand& host);
+  static void move_out(strand& host) noexcept;
+
   explicit fiber(const stack_request& request) noexcept : request_(request) {}
   ~fiber() = default;
 
@@ -72,6 +93,7 @@ class fiber {
   context* runner_ = nullptr;
   stack* stack_ = nullptr;
   stack_request request_;
+  std::source_location waiting_at_;
 };
 
 // A wait in a fiber. It leaves errno as it found it, whichever thread it ends on.
@@ -101,6 +123,8 @@ class spawned_fiber final : public spawned_with<awaited_t<Op>>, fiber {
   ~spawned_fiber() override {
     if (!this->begun) std::destroy_at(&op_);
   }
+
+  [[nodiscard]] const fiber* own_fiber() const noexcept override { return this; }
 
  private:
   void step() noexcept override {

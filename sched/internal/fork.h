@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <utility>
 
 #include <weft/sched/internal/invocation.h>
 #include <weft/sched/internal/routine.h>
@@ -24,6 +25,11 @@ class fork_group;
 class forked : public routine {
  public:
   routine* retire() noexcept final;
+
+  // Of a child that has not begun: the next one, which is in no queue yet.
+  [[nodiscard]] forked* sibling() const noexcept { return sibling_; }
+  // The caller is to queue it instead.
+  forked* release_sibling() noexcept { return std::exchange(sibling_, nullptr); }
 
  protected:
   forked() = default;

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <new>
@@ -73,6 +74,15 @@ class fork_deque {
     T* const item =
         published_.load(std::memory_order_acquire)->at(top).load(std::memory_order_relaxed);
     return top_.compare_exchange_strong(top, top + 1) ? item : nullptr;
+  }
+
+  // From any thread, for dump(). Each item was queued at some time during the call.
+  void for_each(std::invocable<T&> auto visit) const {
+    const std::int64_t top = top_.load(std::memory_order_acquire);
+    const std::int64_t bottom = bottom_.load(std::memory_order_acquire);
+    ring& seen = *published_.load(std::memory_order_acquire);
+    for (std::int64_t i = top; i < bottom; ++i)
+      if (T* const item = seen.at(i).load(std::memory_order_relaxed)) visit(*item);
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include <utility>
 
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/fork.h>
 #include <weft/sched/internal/scheduler.h>
 #include <weft/sched/waiter.h>
@@ -17,6 +18,7 @@ constinit thread_local machine* machine::here = nullptr;
 
 machine::machine(scheduler& home, processor& first) noexcept
     : home(home),
+      observed(home.observer().wants_machines()),
       when_held_(home.can_fence_threads() ? tenure::held : tenure::fenced),
       random_(static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this))),
       processor_(&first) {}
@@ -64,19 +66,25 @@ machine::machine(scheduler& home, processor& first) noexcept
   return nullptr;
 }
 
-[[gnu::always_inline]] inline routine* machine::execute(routine& chosen) noexcept {
+template <bool Observed>
+[[gnu::always_inline]] inline routine* machine::resume(routine& chosen) noexcept {
   if (chosen.is_recalled()) [[unlikely]] {
     if (chosen.paused == strand::pause::yield) chosen.end_recall();
     return after_pause(chosen);
   }
 
   processor_->resumes.add();
-  running_.store(&chosen, std::memory_order_relaxed);
   origin_.store(chosen.origin, std::memory_order_relaxed);
   chosen.waiting = nullptr;
   running_strand = &chosen;
-  leave();
-  chosen.advance();
+  if constexpr (Observed) {
+    const recorded_turn turn(*this, chosen);
+    leave();
+    chosen.advance();
+  } else {
+    leave();
+    chosen.advance();
+  }
   running_strand = nullptr;
 
   routine* follower = nullptr;
@@ -95,6 +103,20 @@ machine::machine(scheduler& home, processor& first) noexcept
     counted.finished.add();
   }
   return enter() ? follower : rejoin(follower);
+}
+
+[[gnu::noinline]] routine* machine::execute_observed(routine& offered) noexcept {
+  return resume<true>(home.observer().admit(*this, offered));
+}
+
+// Every G must come by here to be resumed: see observer.h.
+[[gnu::always_inline]] inline routine* machine::execute(routine& chosen) noexcept {
+  running_.store(&chosen, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  // Pairs with the release in observer::tell_machines().
+  if (observed.load(std::memory_order_acquire)) [[unlikely]]
+    return execute_observed(chosen);
+  return resume<false>(chosen);
 }
 
 bool machine::run(bool patient) noexcept {

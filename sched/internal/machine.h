@@ -36,6 +36,7 @@
 namespace weft::detail {
 
 class blocking_call;
+class observer;
 
 class alignas(64) machine : public list_link {
  public:
@@ -57,8 +58,10 @@ class alignas(64) machine : public list_link {
 
   // The P that it holds, or held last.
   [[nodiscard]] processor& last_processor() const noexcept { return *processor_; }
+  // The G that it is running or ran last, which may be gone. Null while it looks for work.
   [[nodiscard]] routine* running() const noexcept {
-    return running_.load(std::memory_order_relaxed);
+    // Pairs with the releases in execute() and find_work().
+    return running_.load(std::memory_order_acquire);
   }
 
   // These need the P. The first three tell other Ps that there is work.
@@ -91,6 +94,8 @@ class alignas(64) machine : public list_link {
   counters counted;
   submitter requests;
   std::uint64_t select_draws = 0;  // its own, and the same in each run, so that a seed replays
+  // Sends it by way of the observer. Written under the scheduler's lock.
+  std::atomic<bool> observed;
 
   // Under the scheduler's lock.
   bool computing = false;  // since its P was taken, when the monitor last looked
@@ -103,6 +108,7 @@ class alignas(64) machine : public list_link {
   bool searching = false;
 
  private:
+  friend class observer;
   friend class processor_guard;
 
   // False if it has no P.
@@ -122,6 +128,9 @@ class alignas(64) machine : public list_link {
   routine* choose(routine* follower) noexcept;
   routine* choose_at_beat(routine* follower) noexcept;
   routine* execute(routine& chosen) noexcept;
+  routine* execute_observed(routine& offered) noexcept;
+  template <bool Observed>
+  routine* resume(routine& chosen) noexcept;
   routine* after_pause(routine& paused) noexcept;
   routine* rejoin(routine* follower) noexcept;
   void enqueue(routine& added) noexcept;
@@ -135,6 +144,7 @@ class alignas(64) machine : public list_link {
   routine* pop_local() noexcept;
   void refill_from_global(std::uint32_t most) noexcept;
   routine* search(bool& busy_victim) noexcept;
+  void count_steal(const processor& victim, std::size_t taken) noexcept;
   routine* steal_from(processor& victim) noexcept;
   routine* steal_next() noexcept;
   void nap() noexcept;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/blocking_call.h>
 #include <weft/sched/internal/machine.h>
 #include <weft/sched/internal/scheduler.h>
@@ -11,6 +12,7 @@ namespace weft::detail {
 
 // Null if the M is to leave its loop.
 routine* machine::find_work() noexcept {
+  running_.store(nullptr, std::memory_order_release);
   while (!leaving_) {
     if (!has_processor()) {
       if (call == nullptr && !home.sleep(*this, false)) return nullptr;
@@ -91,15 +93,21 @@ routine* machine::search(bool& busy_victim) noexcept {
   return seen_next ? steal_next() : nullptr;
 }
 
+void machine::count_steal(const processor& victim, std::size_t taken) noexcept {
+  counted.stolen.add(taken);
+  if (observed.load(std::memory_order_relaxed)) [[unlikely]]
+    home.observer().trace.note_steal(*this, victim, taken);
+}
+
 routine* machine::steal_from(processor& victim) noexcept {
   processor::queue_type::half room;
   const std::span<routine*> taken = victim.queue.take_half(room);
   if (taken.empty()) {
     routine* const child = victim.forks.steal();
-    if (child != nullptr) counted.stolen.add();
+    if (child != nullptr) count_steal(victim, 1);
     return child;
   }
-  counted.stolen.add(taken.size());
+  count_steal(victim, taken.size());
   for (routine* const each : taken.subspan(1)) {
     [[maybe_unused]] const bool fits = processor_->queue.push(each);
     assert(fits);
@@ -118,7 +126,7 @@ routine* machine::steal_next() noexcept {
     if (next == nullptr) continue;
     spin(128);
     if (victim.resumes.get() == resumes && victim.run_next.compare_exchange_strong(next, nullptr)) {
-      counted.stolen.add();
+      count_steal(victim, 1);
       return next;
     }
   }
@@ -157,7 +165,9 @@ void machine::run_calls() noexcept {
   while (blocking_call* const mine = std::exchange(call, nullptr)) {
     const time_point began = std::chrono::steady_clock::now();
     leave();
+    const time_point traced = home.observer().trace.begin_call();
     mine->run();
+    home.observer().trace.end_call(*this, traced);
     inside_.store(true, std::memory_order_relaxed);
     if (home.forked()) die(forked_message);
     home.end_call(*this, std::chrono::steady_clock::now() - began);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/blocking_call.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/scheduler.h>
@@ -82,6 +83,7 @@ void monitor::check_running(processor& watched, time_point now) noexcept {
     if (watched.resumes.get() != resumes || !owner.seize()) return;
     owner.computing = computing;
     ++home_.counted_.handoffs;
+    home_.observer().trace.note_handoff(owner, watched, found.started_at);
     home_.set_free(watched);
     home_.rouse(watched, false);
   }

@@ -50,7 +50,7 @@ class alignas(64) processor : public list_link {
     // Pairs with a thief's compare-and-swap.
     if (is_shared()) return run_next.exchange(replacement);
     routine* const previous = run_next.load(std::memory_order_relaxed);
-    run_next.store(replacement, std::memory_order_relaxed);
+    run_next.store(replacement, std::memory_order_release);  // for dump()
     return previous;
   }
 

@@ -32,6 +32,7 @@ class waiter;
 
 namespace weft::detail {
 
+class fiber;
 class scheduler;
 
 class routine : public strand {
@@ -40,6 +41,17 @@ class routine : public strand {
   static routine& of(strand& self) noexcept { return static_cast<routine&>(self); }
 
   void wake() noexcept final;
+
+  void make_findable() noexcept final { scope->make_findable(); }
+
+  // The stack that a G of go_fiber() runs on.
+  [[nodiscard]] virtual const fiber* own_fiber() const noexcept { return nullptr; }
+  // Whether nothing has woken it since it settled.
+  [[nodiscard]] bool is_parked() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & parked) != 0;
+  }
+  // Makes it yield at the `operations`-th one that does not have to wait.
+  void set_budget(std::uint8_t operations) noexcept { budget_ = operations; }
 
   // From any thread: one of this G's nodes was cancelled.
   void interrupt() noexcept;
@@ -126,7 +138,10 @@ class nested_scope {
     self_ = &self;
     outer_ = self.scope;
     outer_checked_ = self.cancels_checked;
-    node.open(shielded ? nullptr : outer_, &self);
+    if (shielded)
+      node.open_shield(*outer_, self);
+    else
+      node.open(outer_, &self);
     self.scope = &node;
   }
 

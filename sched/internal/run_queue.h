@@ -4,9 +4,11 @@
 // `head_` with a compare-and-swap; if that fails, what was read is thrown away.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
+#include <concepts>
 #include <cstdint>
 #include <span>
 
@@ -63,6 +65,14 @@ class run_queue {
       if (head_.compare_exchange_weak(head, head + count, std::memory_order_acq_rel))
         return std::span(into).first(count);
     }
+  }
+
+  // From any thread, for dump(). Each item was queued at some time during the call.
+  void for_each(std::invocable<T&> auto visit) const {
+    const std::uint32_t head = head_.load(std::memory_order_acquire);
+    const std::uint32_t count = std::min(tail_.load(std::memory_order_acquire) - head, Capacity);
+    for (std::uint32_t i = 0; i < count; ++i)
+      visit(*slots_[(head + i) % Capacity].load(std::memory_order_relaxed));
   }
 
  private:

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/monitor.h>
 
@@ -53,7 +54,8 @@ scheduler::scheduler(options settings, std::unique_ptr<detail::backend> io)
       backend_(std::move(io)),
       can_fence_threads_(settings_.single_thread || can_fence_all_threads()),
       errors_(std::make_shared<error_sink>(*this)),
-      processors_(settings_.single_thread ? 1 : most_procs) {
+      processors_(settings_.single_thread ? 1 : most_procs),
+      observer_(std::make_unique<detail::observer>(*this)) {
   set_procs(settings_.procs);
   lock held(mutex_);
   if (settings_.single_thread) {

@@ -54,6 +54,7 @@ class scheduler {
   [[nodiscard]] const options& settings() const noexcept { return settings_; }
   [[nodiscard]] detail::backend& backend() const noexcept { return *backend_; }
   [[nodiscard]] const std::shared_ptr<error_sink>& errors() const noexcept { return errors_; }
+  [[nodiscard]] detail::observer& observer() const noexcept { return *observer_; }
   [[nodiscard]] bool forked() const noexcept { return process_.forked(); }
   void check_process() const;
   [[nodiscard]] bool can_fence_threads() const noexcept { return can_fence_threads_; }
@@ -141,7 +142,9 @@ class scheduler {
   void end_call(machine& self, std::chrono::nanoseconds took) noexcept;
 
  private:
+  friend class census;
   friend class monitor;
+  friend class detail::observer;
   using lock = std::unique_lock<std::mutex>;
 
   void add_processors(unsigned count);
@@ -201,6 +204,8 @@ class scheduler {
   std::condition_variable on_finished_;
   statistics counted_;  // by those that hold the mutex, and by Ms that have retired
   std::unique_ptr<monitor> monitor_;
+  // Last, so that its thread has ended before anything else goes.
+  const std::unique_ptr<detail::observer> observer_;
 };
 
 }  // namespace weft::detail

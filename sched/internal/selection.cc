@@ -1,8 +1,10 @@
 #include <weft/sched/internal/selection.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
+#include <weft/sched/diagnostics/text.h>
 #include <weft/sched/internal/machine.h>
 
 namespace weft::detail {
@@ -39,6 +41,15 @@ bool selection::withdraw() noexcept {
   waiter* none = nullptr;
   // Pairs with the arms' claims.
   return chosen_.compare_exchange_strong(none, this, std::memory_order_acq_rel);
+}
+
+std::string selection::subject() const {
+  // Sorted, since the arms have been shuffled.
+  std::set<std::string> kinds;
+  for (const select_arm* const arm : arms_) kinds.insert(wait_text(*arm));
+  std::string text;
+  for (const std::string& each : kinds) text += (text.empty() ? "" : " or ") + each;
+  return text;
 }
 
 void selection::adopt(std::span<select_arm*> arms) noexcept {

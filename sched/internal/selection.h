@@ -37,6 +37,8 @@ class selection final : waiter {
 
   bool enlist() override;
   bool withdraw() noexcept override;
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a select"; }
+  [[nodiscard]] std::string subject() const override;
 
   void adopt(std::span<select_arm*> arms) noexcept;
   bool choose(bool may_wait);

@@ -25,6 +25,7 @@ class condition_variable {
   class [[nodiscard]] wait_operation final : public waiter {
    public:
     result<> finish() noexcept { return gave_up_ ? failure::cancellation() : outcome(); }
+    [[nodiscard]] const char* waits_for() const noexcept override { return "a condition_variable"; }
 
    private:
     friend condition_variable;

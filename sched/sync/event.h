@@ -33,6 +33,9 @@ class [[nodiscard]] gate_wait final : public select_arm {
  public:
   explicit gate_wait(hold_count& awaited) noexcept : gate_(&awaited) {}
   result<> finish() noexcept { return outcome(); }
+  [[nodiscard]] const char* waits_for() const noexcept override {
+    return "an event or a wait_group";
+  }
 
  private:
   bool poll() override { return gate_->count() == 0; }

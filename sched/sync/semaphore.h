@@ -30,6 +30,7 @@ namespace detail {
 class permit_wait : public select_arm {
  public:
   permit_wait(semaphore& source, std::ptrdiff_t count) noexcept : source_(&source), count_(count) {}
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a lock or a semaphore"; }
 
  protected:
   permit_wait(permit_wait&&) noexcept = default;

@@ -1,0 +1,73 @@
+// Finds the Gs of a runtime, and copies what a dump says about them, during a standstill.
+//
+// No list of all Gs is kept. One that has waited is in the cancellation tree; any other is queued,
+// running, or waits for the children of a when_all, from which its node is reached upward.
+//
+// A G that is not running stays as it is, and keeps its ancestors alive. One that is running may
+// end at any moment: only what never changes is read of it, and only while the tree's locks or a
+// descendant keep it alive.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+namespace weft::detail {
+
+class cancel_node;
+class routine;
+class scheduler;
+
+struct g_report {
+  enum class state : std::uint8_t { running, ready, unstarted, waiting, forked };
+  // An await, a fiber's wait with the return addresses on its stack, or neither for a gap.
+  struct step {
+    std::source_location at;
+    std::vector<const void*> stack;
+    std::size_t repeats = 1;
+  };
+  static constexpr std::size_t none = ~std::size_t{0};
+
+  std::size_t parent = none;    // an index, which may be higher than its own
+  const void* group = nullptr;  // the parent's scope or when_all that it is in
+  std::source_location origin;
+  std::shared_ptr<const std::string> name;
+  const char* kind = "G";
+  state now = state::running;
+  bool is_child = false;  // of a when_all
+  bool cancelled = false;
+  bool shielded = false;
+  std::string whereabouts;
+  std::string waits_for;  // empty if its waiter is not known
+  std::string subject;
+  std::vector<step> steps;  // innermost first
+};
+
+class census {
+ public:
+  static std::vector<g_report> take(scheduler& home);
+
+ private:
+  explicit census(scheduler& home) noexcept : home_(home) {}
+
+  void walk_tree(cancel_node& root);
+  void walk_queues();
+  void add_queued(routine& queued);
+  // The G and its ancestors are alive during the call.
+  void add(routine& found);
+  void read(const routine& still, g_report& report) const;
+  static void read_frames(const routine& still, g_report& report);
+
+  scheduler& home_;
+  std::vector<g_report> reports_;
+  std::vector<const routine*> members_;  // beside the reports
+  std::unordered_map<const routine*, std::size_t> index_;
+  std::unordered_set<const routine*> queued_;
+};
+
+}  // namespace weft::detail
