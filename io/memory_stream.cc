@@ -26,6 +26,11 @@ class memory_pipe {
     return settle(&added);
   }
 
+  bool is_readable(memory_transfer& asker) noexcept {
+    const spin_guard hold(lock_);
+    return serve_reader(asker);
+  }
+
   bool withdraw(memory_transfer& leaving) noexcept {
     lock_.lock();
     const bool was_queued = std::exchange(leaving.queued_, false);
@@ -129,6 +134,8 @@ memory_transfer::memory_transfer(std::shared_ptr<memory_pipe> through, kind what
     : through_(std::move(through)), bytes_(bytes), what_(what) {
   if (through_ == nullptr) throw_misuse("weft: the memory_stream is empty, or was moved from");
 }
+
+bool memory_transfer::poll() { return through_->is_readable(*this); }
 
 bool memory_transfer::enlist() {
   if (what_ == kind::read && bytes_.empty())

@@ -15,7 +15,7 @@
 #include <utility>
 
 #include <weft/io/stream.h>
-#include <weft/sched/waiter.h>
+#include <weft/sched/select_arm.h>
 
 namespace weft {
 
@@ -23,7 +23,7 @@ namespace detail {
 
 class memory_pipe;
 
-class memory_transfer : public waiter {
+class memory_transfer : public select_arm {
  public:
   enum class kind : std::uint8_t { readable, read, write, write_all };
 
@@ -37,6 +37,7 @@ class memory_transfer : public waiter {
 
  private:
   friend memory_pipe;
+  bool poll() final;
   bool enlist() final;
   bool withdraw() noexcept final;
 
@@ -48,16 +49,30 @@ class memory_transfer : public waiter {
   bool queued_ = false;
 };
 
+// A read or a write takes effect before it could claim, so it hides that it is a select_arm.
 template <returnable T>
-class [[nodiscard]] memory_operation final : public memory_transfer {
+class [[nodiscard]] memory_operation final : memory_transfer {
  public:
-  using memory_transfer::memory_transfer;
+  memory_operation(std::shared_ptr<memory_pipe> through, memory_transfer::kind what,
+                   const_buffer bytes)
+      : memory_transfer(std::move(through), what, bytes) {}
+  using memory_transfer::start;
   result<T> finish() {
     result<std::size_t> count = conclude();
     if constexpr (!std::is_void_v<T>)
       return count;
     else
       return count ? result<>() : std::move(count).failure();
+  }
+};
+
+class [[nodiscard]] memory_readable final : public memory_transfer {
+ public:
+  explicit memory_readable(std::shared_ptr<memory_pipe> through)
+      : memory_transfer(std::move(through), kind::readable, {}) {}
+  result<> finish() {
+    result<std::size_t> count = conclude();
+    return count ? result<>() : std::move(count).failure();
   }
 };
 
@@ -81,7 +96,7 @@ class memory_stream {
     return {in_, kind::read, into};
   }
   // Ends when a read would not wait. select() takes it.
-  detail::memory_operation<void> readable() { return {in_, kind::readable, {}}; }
+  detail::memory_readable readable() { return detail::memory_readable(in_); }
 
   detail::memory_operation<std::size_t> write(const_buffer bytes) {
     return {out_, kind::write, bytes};

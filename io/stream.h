@@ -21,6 +21,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -175,5 +176,9 @@ class any_writer {
 };
 
 // NOLINTEND(*-explicit-*, bugprone-forwarding-reference-overload)
+
+// Writes what `from` gives to `to`, up to the end, and gives how many bytes that was. It shuts
+// nothing down. Cancellation: bytes that were read but not yet written are lost.
+task<std::uint64_t> copy(any_reader from, any_writer to);
 
 }  // namespace weft

@@ -75,4 +75,45 @@ result<> write_all_operation::finish() {
   return {};
 }
 
+write_parts_operation::write_parts_operation(detail::endpoint_ref to,
+                                             std::span<const const_buffer> parts)
+    : io_operation(std::move(to), action::send_message), parts_(parts) {}
+
+void write_parts_operation::aim() noexcept {
+  for (; part_ != parts_.size() && offset_ >= parts_[part_].size(); ++part_)
+    offset_ -= parts_[part_].size();
+  std::size_t count = 0;
+  std::size_t room = at_most_one_call(SIZE_MAX);
+  for (std::size_t i = part_; i != parts_.size() && count != batch_.size() && room != 0; ++i) {
+    const std::span<const char> rest = parts_[i].subspan(i == part_ ? offset_ : 0);
+    if (rest.empty()) continue;
+    batch_[count] = {const_cast<char*>(rest.data()), std::min(rest.size(), room)};
+    room -= batch_[count++].iov_len;
+  }
+  message_.msg_iov = batch_.data();
+  message_.msg_iovlen = count;
+  data = &message_;
+}
+
+bool write_parts_operation::enlist() {
+  part_ = offset_ = 0;
+  begun_ = false;
+  aim();
+  return false;
+}
+
+bool write_parts_operation::progress(int outcome) noexcept {
+  if (outcome < 0) return false;
+  begun_ = true;
+  offset_ += static_cast<std::size_t>(outcome);
+  aim();
+  return message_.msg_iovlen != 0;
+}
+
+result<> write_parts_operation::finish() {
+  if (!succeeded()) [[unlikely]]
+    return explain("write to");
+  return {};
+}
+
 }  // namespace weft

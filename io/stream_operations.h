@@ -1,8 +1,13 @@
-// The operations that a stream's read, write and write_all return. <weft/io/tcp_stream.h> has their
-// contracts.
+// The operations that read, write and write_all return on sockets and pipes.
+// <weft/io/stream_socket.h> has their contracts.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
 #include <cstddef>
+#include <span>
 
 #include <weft/io/buffer.h>
 #include <weft/io/internal/endpoint.h>
@@ -43,6 +48,27 @@ class [[nodiscard]] write_all_operation final : public detail::io_operation {
   const_buffer bytes_;
   std::size_t sent_ = 0;
   std::size_t* written_;
+};
+
+class [[nodiscard]] write_parts_operation final : public detail::io_operation {
+ public:
+  write_parts_operation(detail::endpoint_ref to, std::span<const const_buffer> parts);
+  result<> finish();
+
+ private:
+  bool enlist() override;
+  bool progress(int outcome) noexcept override;
+  [[nodiscard]] bool left_half_done() const noexcept override {
+    return begun_ && message_.msg_iovlen != 0;
+  }
+  void aim() noexcept;
+
+  std::span<const const_buffer> parts_;
+  std::size_t part_ = 0;
+  std::size_t offset_ = 0;  // of the next byte, from the start of that part
+  bool begun_ = false;
+  msghdr message_{};
+  std::array<iovec, 32> batch_{};
 };
 
 }  // namespace weft

@@ -7,9 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <string>
 
-#include <weft/core/attempt.h>
 #include <weft/io/internal/io_system.h>
 
 namespace weft {
@@ -40,12 +38,6 @@ class connection_wait final : public detail::io_operation {
   bool enlist() override { return false; }
 };
 
-task<tcp_stream> connect_to_text(std::string remote) {
-  result<tcp_stream> connected = co_await attempt(tcp_stream::connect(address(remote)));
-  if (!connected) co_return detail::failing{std::move(connected).failure()};
-  co_return std::move(connected).value();
-}
-
 int whole_seconds(duration length) {
   const auto seconds = std::chrono::ceil<std::chrono::seconds>(length.length()).count();
   return static_cast<int>(std::clamp<long>(seconds, 1, INT_MAX));
@@ -67,21 +59,6 @@ task<tcp_stream> tcp_stream::connect(address remote) {
   if (outcome == 0 && made.local_address() == remote) outcome = -ECONNREFUSED;
   if (outcome < 0) co_return detail::failing{shared->describe("connect to", outcome)};
   co_return std::move(made);
-}
-
-task<tcp_stream> tcp_stream::connect(std::string_view remote) {
-  return connect_to_text(std::string(remote));
-}
-
-void tcp_stream::shutdown(direction which) {
-  const int how = which == direction::read    ? SHUT_RD
-                  : which == direction::write ? SHUT_WR
-                                              : SHUT_RDWR;
-  shared()->use_or_throw("shutdown to", [&](io_system& system, handle socket) {
-    // A connection that the peer has reset is as shut as it can be.
-    const int outcome = system.shutdown(socket, how);
-    return outcome == -ENOTCONN ? 0 : outcome;
-  });
 }
 
 void tcp_stream::reset() {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cerrno>
+#include <stdexcept>
 
 #include <weft/io/internal/io_poller.h>
 #include <weft/io/internal/io_system.h>
@@ -11,9 +12,24 @@
 namespace weft::detail {
 
 failure io_failure(std::string_view operation, const address& where, int outcome) {
-  std::string what = fmt::format("{} {}", operation, where.to_string());
+  if (outcome == endpoint::is_closed)
+    return io_failure(operation, where.to_string() + ": the socket is closed", -EBADF);
+  return io_failure(operation, where.to_string(), outcome);
+}
+
+std::string path_label(std::string_view path) {
+  constexpr std::size_t shown = 300;
+  std::string label =
+      fmt::format("{:?}{}", path.substr(0, shown), path.size() > shown ? "..." : "");
+  if (path.find('\0') != std::string_view::npos)
+    throw std::invalid_argument(fmt::format("weft: {} holds a NUL", label));
+  return label;
+}
+
+failure io_failure(std::string_view operation, std::string_view where, int outcome) {
+  std::string what = fmt::format("{} {}", operation, where);
   if (outcome == endpoint::is_closed) {
-    what += ": the socket is closed";
+    what += ": it is closed";
     outcome = -EBADF;
   } else if (outcome == endpoint::is_broken) {
     what += ": an earlier write_all was cut short";
@@ -29,6 +45,12 @@ endpoint_ref::endpoint_ref(io_system& system, handle opened, const address& name
     system.close(opened);
     throw;
   }
+}
+
+endpoint_ref::endpoint_ref(io_system& system, handle opened, std::string label, medium kind)
+    : endpoint_ref(system, opened, address()) {
+  shared_->label = std::move(label);
+  shared_->kind = kind;
 }
 
 endpoint_ref::endpoint_ref(const endpoint_ref& other) noexcept : shared_(other.shared_) {
@@ -48,7 +70,8 @@ endpoint::endpoint(io_system& system, handle opened, const address& name) noexce
     : system(system), name(name), handle_(opened) {}
 
 failure endpoint::describe(std::string_view operation, int outcome) const {
-  return io_failure(operation, name, outcome);
+  return label.empty() ? io_failure(operation, name, outcome)
+                       : io_failure(operation, label, outcome);
 }
 
 bool endpoint::pin() noexcept {
@@ -90,12 +113,17 @@ io_operation::io_operation(endpoint_ref on, action wanted) : on_(std::move(on)) 
   what = wanted;
   target = on_->handle_;
   owner = &on_->system;
+  if (on_->kind == medium::socket) [[likely]]
+    return;
+  may_block = on_->kind == medium::shared_pipe;
+  if (wanted == action::receive) what = action::read;
+  if (wanted == action::send) what = action::write;
+  if (wanted == action::send_message) what = action::write_message;
 }
 
 void io_operation::arm(machine& runner) noexcept {
   endpoint& socket = *on_;
   processor& mine = runner.last_processor();
-  withdrawn_ = false;
   outcome_ = 0;
   if (mine.io == nullptr) {
     // A plain thread in wait(). Its scheduler gets a poller only now that it needs one.
@@ -107,6 +135,8 @@ void io_operation::arm(machine& runner) noexcept {
   }
   {
     const spin_guard hold(socket.lock_);
+    withdrawn_ = false;
+    if (given_up_) outcome_ = -ECANCELED;
     if (socket.closing_) outcome_ = endpoint::is_closed;
     if (socket.broken_ && is_output() && outcome_ == 0) outcome_ = endpoint::is_broken;
     if (outcome_ == 0) {
@@ -127,6 +157,14 @@ bool io_operation::withdraw() noexcept {
     keeper_->cancel_request(ticket_);
   }
   return false;
+}
+
+void io_operation::give_up() noexcept {
+  {
+    const spin_guard hold(on_->lock_);
+    given_up_ = true;
+  }
+  withdraw();
 }
 
 bool io_operation::complete(int outcome) noexcept {
@@ -161,7 +199,7 @@ const char* io_operation::waits_for() const noexcept {
   return is_output() ? "a write" : "a read";
 }
 
-std::string io_operation::subject() const { return on_->name.to_string(); }
+std::string io_operation::subject() const { return on_->where(); }
 
 failure io_operation::explain(std::string_view name) const {
   if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();

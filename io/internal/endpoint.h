@@ -1,4 +1,4 @@
-// An open socket, and the operations that are waiting on it.
+// An open socket, pipe or file, and the operations that are waiting on it.
 //
 // Rules:
 // 1. The handle is closed only when close() has been called and no operation or call is using it.
@@ -13,6 +13,7 @@
 #include <atomic>
 #include <concepts>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -26,11 +27,21 @@ class endpoint;
 class io_system;
 class processor;
 
+// Which calls move a handle's bytes.
+enum class medium : std::uint8_t {
+  socket,
+  pipe,         // or a terminal
+  shared_pipe,  // one that blocks: see request::may_block
+  file,         // it has no lanes: see file_operation.h
+};
+
 class endpoint_ref {
  public:
   endpoint_ref() = default;
   // `name` is what its errors say: a stream's peer, or a listener's own address.
   endpoint_ref(io_system& system, handle opened, const address& name);
+  // For what has no IP address: `label` is what its errors say.
+  endpoint_ref(io_system& system, handle opened, std::string label, medium kind = medium::socket);
   endpoint_ref(const endpoint_ref& other) noexcept;
   endpoint_ref(endpoint_ref&& other) noexcept : shared_(std::exchange(other.shared_, nullptr)) {}
   endpoint_ref& operator=(endpoint_ref other) noexcept {
@@ -45,7 +56,7 @@ class endpoint_ref {
   // Throws std::logic_error if it is empty.
   endpoint& operator*() const {
     if (shared_ == nullptr) [[unlikely]]
-      throw_misuse("weft: the socket is empty, or was moved from");
+      throw_misuse("weft: the socket, pipe or file is empty, or was moved from");
     return *shared_;
   }
   endpoint* operator->() const { return &**this; }
@@ -77,6 +88,7 @@ class io_operation : public waiter, protected request {
   bool start(strand& self) { return begin(self, strand::pause::arm); }
 
  protected:
+  // On a pipe, a socket's action becomes its twin.
   io_operation(endpoint_ref on, action wanted);
   io_operation(io_operation&&) noexcept = default;
   ~io_operation() = default;
@@ -85,6 +97,9 @@ class io_operation : public waiter, protected request {
   virtual bool progress(int /*outcome*/) noexcept { return false; }
   // Whether it has ended with part of a message sent.
   [[nodiscard]] virtual bool left_half_done() const noexcept { return false; }
+
+  // From any thread, at any time: ends this wait and every later one with -ECANCELED.
+  void give_up() noexcept;
 
   [[nodiscard]] bool succeeded() const noexcept { return !was_cancelled() && outcome_ >= 0; }
   // Why not, for an operation of this name.
@@ -104,6 +119,7 @@ class io_operation : public waiter, protected request {
   processor* keeper_ = nullptr;  // null unless it is in a lane
   std::uint64_t ticket_ = 0;
   bool withdrawn_ = false;
+  bool given_up_ = false;
 };
 
 class endpoint {
@@ -132,10 +148,18 @@ class endpoint {
     return outcome;
   }
 
+  // Keeps the handle open until unpin(), for a call that waits outside the lanes. False if closed.
+  [[nodiscard]] bool pin() noexcept;
+  void unpin() noexcept;
+  [[nodiscard]] handle pinned() const noexcept { return handle_; }
+
+  [[nodiscard]] std::string where() const { return label.empty() ? name.to_string() : label; }
   [[nodiscard]] failure describe(std::string_view operation, int outcome) const;
 
   io_system& system;
   address name;
+  std::string label;
+  medium kind = medium::socket;
   // Whether the last input emptied the kernel's queue.
   std::atomic<bool> drained{false};
 
@@ -143,8 +167,6 @@ class endpoint {
   friend endpoint_ref;
   friend io_operation;
 
-  bool pin() noexcept;
-  void unpin() noexcept;
   // Unlocks, and closes the handle if its time has come.
   void unlock() noexcept;
   static void cancel_all(const intrusive_list<io_operation>& lane) noexcept;
@@ -161,5 +183,9 @@ class endpoint {
 
 // A std::system_error such as "connect 127.0.0.1:80: Connection refused".
 failure io_failure(std::string_view operation, const address& where, int outcome);
+failure io_failure(std::string_view operation, std::string_view where, int outcome);
+
+// A path as errors show it. One that holds a NUL throws std::invalid_argument.
+std::string path_label(std::string_view path);
 
 }  // namespace weft::detail

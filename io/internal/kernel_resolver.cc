@@ -151,6 +151,8 @@ class answer_wait final : public waiter {
     return false;
   }
   bool withdraw() noexcept override { return resolver_pool::get().abandon(*asked_); }
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a name look-up"; }
+  [[nodiscard]] std::string subject() const override { return asked_->host; }
 
   std::shared_ptr<query> asked_;
 };

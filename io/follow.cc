@@ -1,0 +1,168 @@
+// It polls, which works on every file system, and reads at an offset. Each read starts a little
+// before the offset and compares those bytes with the ones that it had. The size alone would miss
+// a file that was truncated and has grown past the offset again, and half a line would follow.
+#include <weft/io/follow.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include <weft/core/attempt.h>
+#include <weft/io/file.h>
+#include <weft/io/internal/text_lines.h>
+#include <weft/sched/internal/error_sink.h>
+#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/sleep.h>
+
+namespace weft {
+namespace {
+
+// Cuts one file's bytes into whole lines.
+class line_cutter {
+ public:
+  explicit line_cutter(const line_options& settings) : settings_(&settings) {}
+
+  void start_midway(bool inside_a_line) noexcept {
+    at_start_ = false;
+    skipping_ = inside_a_line;
+  }
+
+  // Takes bytes off `fresh` until a line is whole.
+  std::optional<std::string> next(std::string_view& fresh) {
+    while (!fresh.empty()) {
+      const std::size_t feed = fresh.find('\n');
+      const bool whole = feed != std::string_view::npos;
+      if (!skipping_) partial_ += fresh.substr(0, feed);
+      fresh.remove_prefix(whole ? feed + 1 : fresh.size());
+      if (at_start_ && (whole || partial_.size() >= detail::byte_order_mark.size())) {
+        at_start_ = false;
+        if (partial_.starts_with(detail::byte_order_mark))
+          partial_.erase(0, detail::byte_order_mark.size());
+      }
+      if (partial_.size() - (partial_.ends_with('\r') ? 1 : 0) > settings_->limit) {
+        detail::refuse_line(*settings_, number_);
+        partial_.clear();
+        skipping_ = true;
+      }
+      if (!whole) break;
+      ++number_;
+      if (std::exchange(skipping_, false)) continue;
+      if (partial_.ends_with('\r')) partial_.pop_back();
+      return std::exchange(partial_, {});
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::size_t unfinished() const noexcept { return partial_.size(); }
+
+ private:
+  const line_options* settings_;
+  std::string partial_;
+  std::uint64_t number_ = 1;
+  bool at_start_ = true;
+  bool skipping_ = false;
+};
+
+class follower {
+ public:
+  follower(std::string path, const follow_options& settings)
+      : path_(std::move(path)), settings_{settings.limit, settings.on_too_long} {}
+
+  task<> begin_at_end() {
+    if (!co_await open()) co_return;
+    offset_ = opened_.size - std::min<std::uint64_t>(opened_.size, overlap);
+    behind_.resize(overlap);
+    behind_.resize(co_await current_->read_at(offset_, behind_));
+    offset_ += behind_.size();
+    if (!behind_.empty()) cutter.start_midway(behind_.back() != '\n');
+  }
+
+  // What has been added, or nothing for now. The view lasts until the next call.
+  task<std::string_view> read() {
+    for (bool replaced = false;;) {
+      if (!current_) {
+        if (!co_await open()) co_return {};
+      }
+      const std::size_t count = co_await current_->read_at(offset_ - behind_.size(), buffer_);
+      const std::string_view got(buffer_.data(), count);
+      if (!got.starts_with(behind_)) {
+        start_over("truncated");
+      } else if (const std::string_view fresh = got.substr(behind_.size()); !fresh.empty()) {
+        offset_ += fresh.size();
+        behind_ = got.substr(got.size() - std::min(got.size(), overlap));
+        co_return fresh;
+      } else if (std::exchange(replaced, false)) {
+        start_over("replaced");
+        current_.reset();
+      } else {
+        // If so, the writer has moved on, and one more read gets the last of the old file.
+        replaced = co_await is_replaced();
+        if (!replaced) co_return {};
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t overlap = 256;
+
+  template <returnable T>
+  static bool is_missing(const result<T>& outcome) {
+    return outcome.error() == std::errc::no_such_file_or_directory;
+  }
+
+  task<bool> open() {
+    result<file> opened = co_await attempt(file::open(path_));
+    if (is_missing(opened)) co_return false;
+    opened_ = co_await opened.value().stat();
+    current_ = std::move(opened).value();
+    co_return true;
+  }
+
+  task<bool> is_replaced() {
+    const result<file_status> named = co_await attempt(file::stat(path_));
+    if (is_missing(named)) co_return false;
+    const file_status& other = named.value();
+    co_return other.size != 0 && (other.inode != opened_.inode || other.device != opened_.device);
+  }
+
+  void start_over(std::string_view why) {
+    if (cutter.unfinished() != 0) {
+      const std::runtime_error lost(fmt::format("{} was {} after {} bytes of a line",
+                                                detail::path_label(path_), why,
+                                                cutter.unfinished()));
+      detail::scheduler::current("follow").errors()->report("follow dropped half a line",
+                                                            std::make_exception_ptr(lost));
+    }
+    cutter = line_cutter(settings_);
+    offset_ = 0;
+    behind_.clear();
+  }
+
+  std::string path_;
+  line_options settings_;
+  std::optional<file> current_;
+  file_status opened_{};
+  std::uint64_t offset_ = 0;
+  std::string behind_;  // the bytes just before the offset
+  std::vector<char> buffer_ = std::vector<char>(64 * 1024);
+
+ public:
+  line_cutter cutter{settings_};
+};
+
+}  // namespace
+
+async_generator<std::string> follow(std::string path, follow_options settings) {
+  follower source(std::move(path), settings);
+  if (settings.from_end) co_await source.begin_at_end();
+  for (;;) {
+    std::string_view fresh = co_await source.read();
+    if (fresh.empty()) co_await sleep(settings.interval);
+    while (std::optional<std::string> line = source.cutter.next(fresh)) co_yield std::move(*line);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+// follow(path): the lines of a file that is still being written, as `tail -F` gives them. It never
+// ends.
+//
+//   auto each = weft::follow("/var/log/app.log", {.from_end = true});
+//
+// A line is yielded only once its LF has come, and otherwise as by lines(). A file that is missing
+// is waited for. One that is truncated or rewritten is read again from its start. When the path
+// names a new file, the old one is read for as long as the new one is empty, and then to its end.
+// A last line that was never finished is dropped then, and options::on_error is told.
+//
+// Errors: those of file, but for ENOENT; io_errc::too_long.
+// Cancellation: it ends the generator.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <weft/io/lines.h>
+#include <weft/sched/clock.h>
+
+namespace weft {
+
+struct follow_options {
+  // Leaves out the lines that the file has begun by the first next().
+  bool from_end = false;
+  // How often it looks while nothing comes.
+  duration interval = std::chrono::milliseconds(100);
+  // As in line_options. Lines are counted from where it began to read the file.
+  std::size_t limit = line_options().limit;
+  std::function<void(std::uint64_t line)> on_too_long;
+};
+
+async_generator<std::string> follow(std::string path, follow_options settings = {});
+
+}  // namespace weft

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/core/task.h>
+#include <weft/io/address.h>
+
+namespace weft::detail {
+
+// "HOST:PORT" with a name for its host.
+struct host_name {
+  // Nothing if the text is meant as an IP address, which address's constructor then judges. Other
+  // text that is no name and port throws std::invalid_argument.
+  static std::optional<host_name> parse(std::string_view text);
+
+  // Through the calling G's io_system.
+  [[nodiscard]] task<std::vector<address>> look_up(int family) const;
+  [[nodiscard]] failure not_found() const;
+
+  std::string host;
+  std::uint16_t port;
+};
+
+}  // namespace weft::detail

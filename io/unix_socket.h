@@ -1,0 +1,57 @@
+// unix_stream and unix_listener: Unix domain stream sockets. They read, write, accept and serve as
+// TCP's do: see <weft/io/stream_socket.h> and <weft/io/listener.h>.
+//
+//   auto listener = weft::unix_listener::bind("/run/app.sock");
+//   auto peer = co_await weft::unix_stream::connect("/run/app.sock");
+//
+// A path has 1 to 107 bytes; any other throws std::invalid_argument. One that begins with '@' is an
+// abstract name, which leaves nothing in the file system.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <weft/core/task.h>
+#include <weft/io/listener.h>
+#include <weft/io/stream_socket.h>
+
+namespace weft {
+
+class unix_stream : public stream_socket {
+ public:
+  // No connection: like one that was moved from.
+  unix_stream() = default;
+  explicit unix_stream(detail::endpoint_owner connected) noexcept
+      : stream_socket(std::move(connected)) {}
+
+  // Waits while the listener's queue is full.
+  // Cancellation: the attempt is given up and its socket closed.
+  static task<unix_stream> connect(std::string path);
+
+  // Two that are connected to each other.
+  static std::pair<unix_stream, unix_stream> pair();
+};
+
+class unix_listener : public listener<unix_stream> {
+ public:
+  // Like one that was moved from.
+  unix_listener() = default;
+
+  // Listens at once. A path that exists is an error, EADDRINUSE: it may be another server's.
+  static unix_listener bind(std::string_view path, int backlog = 65535);
+
+  unix_listener(unix_listener&& other) noexcept;
+  unix_listener& operator=(unix_listener&& other) noexcept;
+  // Removes the path. close() alone does not.
+  ~unix_listener() { remove_path(); }
+
+ private:
+  explicit unix_listener(detail::endpoint_owner bound) noexcept : listener(std::move(bound)) {}
+  void remove_path() noexcept;
+
+  std::string path_;  // absolute, or empty if there is nothing to remove
+  int process_ = 0;   // a child of fork() leaves it alone
+};
+
+}  // namespace weft
