@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <weft/core/attempt.h>
+#include <weft/sched/channel.h>
 #include <weft/sched/go.h>
 #include <weft/sched/internal/fork_deque.h>
 #include <weft/sched/internal/process.h>
@@ -141,6 +142,19 @@ TEST_CASE("a G that never has to wait starves nobody") {
   });
   check_nothing_starves_beside([]() -> task<> {
     for (;;) co_await go(nothing());
+  });
+  check_nothing_starves_beside([]() -> task<> {
+    // Two pairs that wake each other, so that the slot for the G just woken is never empty.
+    auto player = [](weft::channel<int> table, bool serves) -> task<> {
+      for (;;) {
+        if (serves) co_await table.send(0);
+        if (!serves) co_await table.recv();
+      }
+    };
+    const weft::channel<int> first;
+    const weft::channel<int> second;
+    co_await weft::when_all(player(first, true), player(first, false), player(second, true),
+                            player(second, false));
   });
   check_nothing_starves_beside([]() -> task<> {
     for (;;) co_await weft::when_all(std::vector<task<>>());
