@@ -3,7 +3,9 @@ load("//tools/bazel:rules.bzl", "weft_binary")
 package(default_visibility = ["//test:__subpackages__"])
 
 # What an example needs besides //:weft, by its name.
-EXTRA_DEPS = {}
+EXTRA_DEPS = {
+    "sqlite_server": ["@sqlite3"],
+}
 
 [
     weft_binary(
