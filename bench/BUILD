@@ -8,3 +8,9 @@ weft_binary(
     ]),
     deps = ["//:weft"],
 )
+
+weft_binary(
+    name = "stalls",
+    srcs = ["stalls.cc"],
+    deps = ["//:weft"],
+)

@@ -1,7 +1,9 @@
 // The workloads that need only tasks and sockets.
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "bench/yardstick/workload.h"
@@ -60,12 +62,28 @@ task<> echo(weft::tcp_stream peer) {
     co_await peer.write_all(std::span(buffer).first(n));
 }
 
-const std::array<bench::workload, 5> listed{{
+// Echo, while ten times a second a G holds its thread for 50 ms without saying so.
+task<> echo_beside_stalls(weft::tcp_listener& listener, bool spins) {
+  using namespace std::chrono_literals;
+  weft::go(listener.serve(echo));
+  for (;;) {
+    co_await weft::sleep(100ms);
+    weft::go([spins] {
+      if (!spins) std::this_thread::sleep_for(50ms);
+      for (const auto end = weft::now() + 50ms; spins && weft::now() < end;) {
+      }
+    });
+  }
+}
+
+const std::array<bench::workload, 7> listed{{
     {"spawn", spawn},
     {"skynet", +[] { return skynet(0, million); }},
     {"fib", +[] { return fib(30); }},
     {"yield", yielding},
     {"echo", +[](weft::tcp_listener& listener) { return listener.serve(echo); }},
+    {"latency_sleep", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, false); }},
+    {"latency_spin", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, true); }},
 }};
 
 }  // namespace

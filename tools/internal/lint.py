@@ -22,6 +22,8 @@ BATCH_SIZE = 16
 FLAGS = ["-std=c++20", "-w", "-ferror-limit=0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
 # Tests use moved-from objects on purpose, to see the error, and need not reserve their vectors.
 TEST_CHECKS = "-bugprone-use-after-move,-performance-inefficient-vector-operation"
+# The peers need libraries that only bench/peers/build installs, so they are only formatted.
+NOT_TIDIED = "bench/peers/"
 FINDING_START = re.compile(r"^(?=\S+:\d+:\d+: (?:error|warning): )", re.MULTILINE)
 
 
@@ -166,7 +168,8 @@ def main() -> int:
 
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
-        findings = set().union(*pool.map(Tidy(Path(scratch), files).check, batches(files)))
+        tidied = [file for file in files if not file.startswith(NOT_TIDIED)]
+        findings = set().union(*pool.map(Tidy(Path(scratch), tidied).check, batches(tidied)))
     # A header's finding comes from each batch that includes it, with differing notes.
     unique = {finding.text.splitlines()[0]: finding.text for finding in sorted(findings)}
     print("".join(unique.values()), end="")
