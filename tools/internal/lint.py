@@ -101,7 +101,7 @@ class Tidy:
             command += [f"--header-filter=^{self.scratch}/weft/"]
             if batch[0].startswith("test/"):
                 command += [f"--checks={TEST_CHECKS}"]
-            command += [unit.name, "--", *FLAGS, f"-I{self.scratch}"]
+            command += [unit.name, "--", *FLAGS, f"-I{self.scratch}", f"-I{self.scratch}/weft"]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         parts = FINDING_START.split(done.stdout.replace(f"{self.scratch}/weft/", ""))[1:]
         if done.returncode not in (0, 1) or (done.returncode and not parts):
