@@ -28,6 +28,22 @@ task<int64_t> pingpong() {
   co_return count;
 }
 
+task<int64_t> pingpong_fiber() {
+  const numbers ping;
+  const numbers pong;
+  weft::go_fiber([ping, pong] {
+    while (const auto got = weft::wait(ping.recv())) weft::wait(pong.send(*got + 1));
+  });
+  co_return co_await weft::go_fiber([&] {
+    int64_t count = 0;
+    for (int64_t i = 0; i < million; ++i) {
+      weft::wait(ping.send(count));
+      count = weft::wait(pong.recv()).value();
+    }
+    return count;
+  });
+}
+
 task<int64_t> with_timeout() {
   const numbers ping;
   const numbers pong;
@@ -88,8 +104,9 @@ task<int64_t> parked() {
   co_return all.ran;
 }
 
-const std::array<bench::workload, 4> listed{{
+const std::array<bench::workload, 5> listed{{
     {"pingpong", pingpong},
+    {"pingpong_fiber", pingpong_fiber},
     {"timeout", with_timeout},
     {"mpmc", mpmc},
     {"parked", parked},
