@@ -54,23 +54,31 @@ class [[nodiscard]] gather_each {
 
   explicit gather_each(A&&... arguments) : children_(std::forward<A>(arguments)...) {}
 
-  bool start(strand& self) {
-    if (group_.open(routine::of(self)))
-      std::apply([this](auto&... child) { (group_.add(child), ...); }, children_);
-    return group_.launch();
+  [[gnu::always_inline]] bool start(strand& self) {
+    return start_each(routine::of(self), indices());
   }
-
-  result<value_type> finish() {
-    return std::apply(
-        [why = group_.close()](auto&... child) mutable -> result<value_type> {
-          if (why && spoils<Mode>(why, (static_cast<bool>(child.outcome) || ...))) [[unlikely]]
-            return std::move(why);
-          return result<value_type>(std::in_place, gather_one<Mode>(child.outcome)...);
-        },
-        children_);
-  }
+  [[gnu::always_inline]] result<value_type> finish() { return finish_each(indices()); }
 
  private:
+  using indices = std::index_sequence_for<A...>;
+
+  template <std::size_t... I>
+  [[gnu::always_inline]] bool start_each(routine& parent, std::index_sequence<I...> /*each*/) {
+    forked* last = nullptr;
+    if (group_.open(parent)) [[likely]]
+      ((last = group_.add(parent, last, std::get<I>(children_))), ...);
+    return group_.launch(parent, last, sizeof...(A));
+  }
+
+  template <std::size_t... I>
+  [[gnu::always_inline]] result<value_type> finish_each(std::index_sequence<I...> /*each*/) {
+    failure& why = group_.close();
+    if (why && spoils<Mode>(why, (static_cast<bool>(std::get<I>(children_).outcome) || ...)))
+        [[unlikely]]
+      return std::move(why);
+    return result<value_type>(std::in_place, gather_one<Mode>(std::get<I>(children_).outcome)...);
+  }
+
   fork_group group_{Mode == gather::any};
   std::tuple<forked_operation<A>...> children_;
 };
@@ -92,16 +100,18 @@ class [[nodiscard]] gather_vector {
   }
 
   bool start(strand& self) {
-    if (group_.open(routine::of(self)))
-      for (auto& child : children_) group_.add(child);
-    return group_.launch();
+    routine& parent = routine::of(self);
+    forked* last = nullptr;
+    if (group_.open(parent))
+      for (auto& child : children_) last = group_.add(parent, last, child);
+    return group_.launch(parent, last, children_.size());
   }
 
   result<value_type> finish() {
-    if (failure why = group_.close()) [[unlikely]] {
+    if (failure& why = group_.close()) [[unlikely]] {
       bool any_value = false;
       for (const auto& child : children_) any_value = any_value || child.outcome;
-      if (spoils<Mode>(why, any_value)) return why;
+      if (spoils<Mode>(why, any_value)) return std::move(why);
     }
     result<value_type> all(std::in_place);
     if constexpr (!gives_nothing) {

@@ -10,7 +10,6 @@
 #include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/diagnostics/text.h>
 #include <weft/sched/internal/fiber.h>
-#include <weft/sched/internal/fork.h>
 #include <weft/sched/internal/scheduler.h>
 
 namespace weft::detail {
@@ -109,10 +108,7 @@ void census::walk_queues() {
 }
 
 void census::add_queued(routine& queued) {
-  for (routine* each = &queued; each != nullptr && queued_.insert(each).second;) {
-    add(*each);
-    each = each->is_child && !each->begun ? static_cast<forked*>(each)->sibling() : nullptr;
-  }
+  if (queued_.insert(&queued).second) add(queued);
 }
 
 void census::add(routine& found) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <weft/core/task.h>
+#include <weft/sched/internal/routine.h>
 
 namespace weft::detail {
 
@@ -133,9 +134,13 @@ using owned_operation = decltype(own_operation(std::declval<F>(), std::declval<A
 
 // The step() of a G whose whole life is one operation. True once it is over, and `outcome` is set.
 template <operation Op, returnable T>
-bool step_through(Op& op, strand& self, bool starting, result<T>& outcome) noexcept {
+[[gnu::always_inline]] inline bool step_through(Op& op, routine& self,
+                                                result<T>& outcome) noexcept {
   try {
-    if (starting && !op.start(self)) return false;
+    if (!self.begun) {
+      self.begun = true;
+      if (!op.start(self)) return false;
+    }
     outcome.set(op.finish());
   } catch (...) {
     outcome.set_failure(failure::current());

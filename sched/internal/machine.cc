@@ -10,6 +10,7 @@
 #include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/fork.h>
 #include <weft/sched/internal/scheduler.h>
+#include <weft/sched/internal/spawned.h>
 #include <weft/sched/waiter.h>
 
 namespace weft::detail {
@@ -66,6 +67,46 @@ machine::machine(scheduler& home, processor& first) noexcept
   return nullptr;
 }
 
+// Returns its first child.
+[[gnu::always_inline]] inline routine* machine::after_fork(routine& parent) noexcept {
+  routine* child = parent.next;
+  if (child->next == nullptr) return child;
+  do {
+    // A thief may run it, and write its link, as soon as it is pushed.
+    routine* const pushed = std::exchange(child, child->next);
+    if (!processor_->forks.push(pushed)) [[unlikely]]
+      enqueue(*pushed);
+  } while (child->next != nullptr);
+  announce();
+  return child;
+}
+
+[[gnu::always_inline]] inline routine* machine::after_end(routine& ended) noexcept {
+  if (!ended.is_child) {
+    static_cast<spawned&>(ended).retire();
+    counted.finished.add();
+    return enter() ? nullptr : rejoin(nullptr);
+  }
+  counted.forked.add();
+  const bool holds = enter();
+  routine* const follower = static_cast<forked&>(ended).join([&](const routine& sibling) {
+    processor& mine = *processor_;
+    return holds && mine.forks.peek() == &sibling && mine.forks.pop(mine.is_shared()) != nullptr;
+  });
+  return holds ? follower : rejoin(follower);
+}
+
+// The P was taken while the G ran, so its pause may have to be dealt with by another M.
+routine* machine::after_stall(routine& paused) noexcept {
+  if (paused.paused != strand::pause::fork) {
+    paused.recall();
+    return rejoin(&paused);
+  }
+  routine* child = paused.next;
+  while (child->next != nullptr) home.inject(*std::exchange(child, child->next));
+  return rejoin(child);
+}
+
 template <bool Observed>
 [[gnu::always_inline]] inline routine* machine::resume(routine& chosen) noexcept {
   if (chosen.is_recalled()) [[unlikely]] {
@@ -87,22 +128,10 @@ template <bool Observed>
   }
   running_strand = nullptr;
 
-  routine* follower = nullptr;
-  if (chosen.paused == strand::pause::fork) {
-    follower = chosen.next;
-  } else if (chosen.paused != strand::pause::end) {
-    if (enter()) [[likely]]
-      return after_pause(chosen);
-    chosen.recall();
-    return rejoin(&chosen);
-  } else if (chosen.is_child) {
-    counted.forked.add();
-    follower = chosen.retire();
-  } else {
-    chosen.retire();
-    counted.finished.add();
-  }
-  return enter() ? follower : rejoin(follower);
+  if (chosen.paused == strand::pause::end) return after_end(chosen);
+  if (!enter()) [[unlikely]]
+    return after_stall(chosen);
+  return chosen.paused == strand::pause::fork ? after_fork(chosen) : after_pause(chosen);
 }
 
 [[gnu::noinline]] routine* machine::execute_observed(routine& offered) noexcept {
@@ -280,23 +309,6 @@ void ready(routine& woken) noexcept {
     }
   }
   woken.home->inject(woken);
-}
-
-void offer_child(routine& child) noexcept {
-  WEFT_THIS_THREAD();
-  machine& self = *machine::here;
-  if (const processor_guard guard(self); guard) [[likely]]
-    self.push_fork(child);
-  else
-    child.home->inject(child);
-}
-
-bool take_child_back(const routine& child) noexcept {
-  WEFT_THIS_THREAD();
-  if (machine::here == nullptr) return false;  // it forked
-  const processor_guard guard(*machine::here);
-  processor& mine = machine::here->last_processor();
-  return guard && mine.forks.peek() == &child && mine.forks.pop(mine.is_shared()) != nullptr;
 }
 
 }  // namespace weft::detail

@@ -64,10 +64,9 @@ class alignas(64) machine : public list_link {
     return running_.load(std::memory_order_acquire);
   }
 
-  // These need the P. The first three tell other Ps that there is work.
+  // These need the P. The first two tell other Ps that there is work.
   void push_next(routine& woken) noexcept;
   void push_back(routine& added) noexcept;
-  void push_fork(routine& child) noexcept;
   void share_processor() noexcept;
 
   // Under the scheduler's lock.
@@ -132,8 +131,12 @@ class alignas(64) machine : public list_link {
   template <bool Observed>
   routine* resume(routine& chosen) noexcept;
   routine* after_pause(routine& paused) noexcept;
+  routine* after_fork(routine& parent) noexcept;
+  routine* after_end(routine& ended) noexcept;
+  routine* after_stall(routine& paused) noexcept;
   routine* rejoin(routine* follower) noexcept;
   void enqueue(routine& added) noexcept;
+  void push_fork(routine& child) noexcept;
   void overflow(routine& added) noexcept;
   void announce() noexcept;
   void tend() noexcept;

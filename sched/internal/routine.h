@@ -1,7 +1,7 @@
 // G: one concurrent activity, be it a task, a fiber or a child of when_all.
 //
 //              ready()             advance()
-//   (new) ---------------> queued ----------> running --pause::end--> retire()
+//   (new) ---------------> queued ----------> running --pause::end--> (gone)
 //                           ^  ^                 | |
 //                           |  '--pause::yield---' | pause::park, then settle()
 //                           |                      v
@@ -98,10 +98,6 @@ class routine : public strand {
       throw_forked();
   }
 
-  // Called once it has ended, outside the G but as users' code. May destroy it. A child of when_all
-  // may return a G to run next.
-  virtual routine* retire() noexcept = 0;
-
   // In the order that leaves no padding.
  private:
   std::atomic<std::uint8_t> state_{0};
@@ -115,7 +111,8 @@ class routine : public strand {
   scheduler* home = nullptr;
   cancel_node* scope = &node;  // the innermost
   waiter* waiting = nullptr;   // whom settle() asks to withdraw
-  routine* next = nullptr;     // in the global queue; with pause::fork, the first child
+  routine* next =
+      nullptr;  // in the global queue; with pause::fork, its last child, and in that the one before
   std::source_location origin;
   cancel_node node;
 

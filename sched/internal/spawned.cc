@@ -67,7 +67,7 @@ void spawned::drop_handle() noexcept {
   if (last) destroy();
 }
 
-routine* spawned::retire() noexcept {
+void spawned::retire() noexcept {
   node.detach();
   supervisor* const watcher = watcher_;
   if (const failure& why = failed()) [[unlikely]] {
@@ -87,7 +87,6 @@ routine* spawned::retire() noexcept {
   if (last) destroy();
   if (claimed) joiner->wake();
   if (watcher != nullptr) watcher->child_ended();
-  return nullptr;
 }
 
 void spawned::destroy() noexcept {

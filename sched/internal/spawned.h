@@ -49,7 +49,8 @@ class spawned : public routine, public cached_aligned {
   void mark_observed() noexcept { observed_ = true; }
   void drop_handle() noexcept;
 
-  routine* retire() noexcept final;
+  // By its M once it has ended, outside the G but as users' code. May destroy it.
+  void retire() noexcept;
 
  private:
   [[nodiscard]] virtual const failure& failed() const noexcept = 0;
@@ -88,9 +89,7 @@ class spawned_task final : public spawned_with<awaited_t<Op>> {
 
  private:
   void step() noexcept override {
-    const bool starting = !this->begun;
-    this->begun = true;
-    if (!step_through(op_, *this, starting, this->outcome)) return;
+    if (!step_through(op_, *this, this->outcome)) return;
     // What the G owns goes with the G, and not with its handle.
     std::destroy_at(&op_);
     this->locals.clear();
