@@ -14,3 +14,9 @@ weft_binary(
     srcs = ["stalls.cc"],
     deps = ["//:weft"],
 )
+
+weft_binary(
+    name = "churn",
+    srcs = ["churn.cc"],
+    deps = ["//:weft"],
+)
