@@ -9,7 +9,7 @@
 namespace weft {
 namespace {
 
-constexpr const char* overlap = "weft::buffered_reader: two Gs are reading at once";
+constexpr const char* two_readers = "weft::buffered_reader: two Gs are reading at once";
 constexpr std::size_t npos = std::string_view::npos;
 
 }  // namespace
@@ -21,7 +21,7 @@ buffered_reader::buffered_reader(any_reader source, reader_options settings)
 }
 
 void buffered_reader::consume(std::size_t count) {
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   if (count > buffered().size())
     detail::throw_misuse("weft::buffered_reader::consume: more than is buffered");
   begin_ += count;
@@ -50,7 +50,7 @@ void buffered_reader::make_room() {
 }
 
 task<std::size_t> buffered_reader::fill() {
-  const detail::exclusive::use mine(waiting_, overlap);
+  const detail::exclusive::use mine(waiting_, two_readers);
   make_room();
   const std::size_t count = co_await source_.read(std::span(bytes_.get() + end_, capacity_ - end_));
   end_ += count;
@@ -60,10 +60,10 @@ task<std::size_t> buffered_reader::fill() {
 task<std::size_t> buffered_reader::read(mutable_buffer into) {
   if (into.empty())
     detail::throw_misuse("weft: read into an empty buffer, whose 0 would look like the end");
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   if (buffered().empty()) {
     if (into.size() >= settings_.buffer_size) {
-      const detail::exclusive::use mine(waiting_, overlap);
+      const detail::exclusive::use mine(waiting_, two_readers);
       co_return co_await source_.read(into);
     }
     co_await fill();
@@ -85,7 +85,7 @@ void buffered_reader::refuse_length(std::string_view what) const {
 }
 
 task<std::optional<std::string>> buffered_reader::read_line() {
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   for (std::size_t searched = 0;;) {
     const std::size_t feed = buffered().find('\n', searched);
     std::string_view line = buffered().substr(0, feed);
@@ -111,7 +111,7 @@ task<> buffered_reader::skip_line() {
 
 task<std::optional<std::string>> buffered_reader::read_until(std::string delimiter) {
   if (delimiter.empty()) throw std::invalid_argument("weft: read_until: the delimiter is empty");
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   for (std::size_t searched = 0;;) {
     const std::size_t found = buffered().find(delimiter, searched);
     // The last bytes may be the start of a delimiter.
@@ -135,20 +135,20 @@ task<> buffered_reader::fill_to(std::size_t count) {
 }
 
 task<> buffered_reader::read_exact(mutable_buffer into) {
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   if (buffered().size() < into.size()) co_await fill_to(into.size());
   begin_ += buffered().copy(into.data(), into.size());
 }
 
 task<std::string> buffered_reader::read_exact(std::size_t count) {
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   if (count > limit()) refuse_length(fmt::format("read_exact: a count of {}", count));
   if (buffered().size() < count) co_await fill_to(count);
   co_return take(count, 0);
 }
 
 task<std::string> buffered_reader::read_to_end() {
-  waiting_.check(overlap);
+  waiting_.check(two_readers);
   for (;;) {
     if (buffered().size() > limit()) refuse_length("read_to_end: the input");
     if (co_await fill() == 0) co_return take(buffered().size(), 0);

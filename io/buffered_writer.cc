@@ -11,7 +11,7 @@
 namespace weft {
 namespace {
 
-constexpr const char* overlap = "weft::buffered_writer: two Gs are writing at once";
+constexpr const char* two_writers = "weft::buffered_writer: two Gs are writing at once";
 
 }  // namespace
 
@@ -47,13 +47,13 @@ task<bool> buffered_writer::try_to_keep(const_buffer bytes) {
 }
 
 task<std::size_t> buffered_writer::write(const_buffer bytes) {
-  const detail::exclusive::use mine(writing_, overlap);
+  const detail::exclusive::use mine(writing_, two_writers);
   if (co_await try_to_keep(bytes)) co_return bytes.size();
   co_return co_await sink_.write(bytes);
 }
 
 task<> buffered_writer::write_all(const_buffer bytes) {
-  const detail::exclusive::use mine(writing_, overlap);
+  const detail::exclusive::use mine(writing_, two_writers);
   if (co_await try_to_keep(bytes)) co_return;
   bypassed_ = true;
   co_await sink_.write_all(bytes);
@@ -61,19 +61,19 @@ task<> buffered_writer::write_all(const_buffer bytes) {
 }
 
 task<> buffered_writer::flush() {
-  const detail::exclusive::use mine(writing_, overlap);
+  const detail::exclusive::use mine(writing_, two_writers);
   co_await drain();
 }
 
 task<> buffered_writer::shutdown() {
-  const detail::exclusive::use mine(writing_, overlap);
+  const detail::exclusive::use mine(writing_, two_writers);
   co_await drain();
   bypassed_ = true;
   co_await sink_.shutdown();
 }
 
 task<> buffered_writer::close() {
-  const detail::exclusive::use mine(writing_, overlap);
+  const detail::exclusive::use mine(writing_, two_writers);
   co_await drain();
   bypassed_ = true;
   co_await sink_.close();
