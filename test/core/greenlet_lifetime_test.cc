@@ -9,27 +9,17 @@
 
 #include <weft/core/greenlet.h>
 #include <weft/test/support/drive.h>
+#include <weft/test/support/on_exit.h>
 
 namespace {
 
 using weft::greenlet;
 using weft::greenlet_error;
 using weft::greenlet_exit;
+using weft::test::on_exit;
 using lines = std::vector<std::string>;
 
 weft::value to_parent() { return greenlet::current().parent().switch_to(); }
-
-template <std::invocable F>
-class on_exit {
- public:
-  explicit on_exit(F action) : action_(std::move(action)) {}
-  on_exit(const on_exit&) = delete;
-  on_exit& operator=(const on_exit&) = delete;
-  ~on_exit() { action_(); }
-
- private:
-  F action_;
-};
 
 // A greenlet that is paused, and calls `unwound` when its stack is.
 greenlet paused_with(std::invocable auto unwound) {

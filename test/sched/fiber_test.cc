@@ -22,7 +22,6 @@
 #include <weft/sched/blocking.h>
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
-#include <weft/sched/shield.h>
 #include <weft/sched/sleep.h>
 #include <weft/sched/task_local.h>
 #include <weft/sched/timeout.h>
@@ -30,6 +29,8 @@
 #include <weft/sched/when_all.h>
 #include <weft/sched/yield.h>
 #include <weft/test/support/child_process.h>
+#include <weft/test/support/migration.h>
+#include <weft/test/support/on_exit.h>
 
 namespace {
 
@@ -38,41 +39,12 @@ using weft::go_fiber;
 using weft::greenlet;
 using weft::task;
 using weft::wait;
-
-// Runs `body` as a fiber, on two Ps.
-decltype(auto) in_fiber(std::invocable auto body) {
-  return weft::run([&] { return go_fiber(body); }, {.procs = 2});
-}
-
-// Yields behind a G that keeps this thread busy, until another thread has stolen the caller.
-task<> change_threads() {
-  const pid_t before = gettid();
-  while (gettid() == before) {
-    std::atomic<bool> resumed = false;
-    auto busy = weft::go([&resumed, before] {
-      while (gettid() == before && !resumed) std::this_thread::yield();
-    });
-    co_await weft::shield(weft::yield());
-    resumed = true;
-    co_await weft::shield(busy);
-  }
-}
-
-[[gnu::noinline]] void migrate() { wait(change_threads()); }
+using weft::test::change_threads;
+using weft::test::in_fiber;
+using weft::test::migrate;
+using weft::test::on_exit;
 
 weft::value to_parent() { return greenlet::current().parent().switch_to(); }
-
-template <std::invocable F>
-class on_exit {
- public:
-  explicit on_exit(F action) : action_(std::move(action)) {}
-  on_exit(const on_exit&) = delete;
-  on_exit& operator=(const on_exit&) = delete;
-  ~on_exit() { action_(); }
-
- private:
-  F action_;
-};
 
 task<int> twice(int n) {
   co_await weft::yield();
