@@ -19,3 +19,17 @@ weft_library(
         "@libbacktrace",
     ],
 )
+
+# What a fiber goes through to reach the state of its thread.
+filegroup(
+    name = "per_thread_sources",
+    srcs = [
+        "context/context.cc",
+        "greenlet.cc",
+        "internal/block_cache.cc",
+        "internal/greenlet_tree.cc",
+        "internal/locals.cc",
+        "strand.cc",
+    ],
+    visibility = ["//test/integration/lto:__pkg__"],
+)

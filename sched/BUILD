@@ -17,3 +17,15 @@ weft_library(
         "@fmt",
     ],
 )
+
+# What a fiber goes through to reach the state of its thread.
+filegroup(
+    name = "per_thread_sources",
+    srcs = [
+        "internal/fiber.cc",
+        "internal/machine.cc",
+        "internal/spawned.cc",
+        "task_local.cc",
+    ],
+    visibility = ["//test/integration/lto:__pkg__"],
+)

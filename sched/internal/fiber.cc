@@ -4,9 +4,11 @@
 
 #include <weft/sched/internal/process.h>
 
-extern "C" WEFT_PER_THREAD int* weft_errno_location() noexcept {
-  WEFT_THIS_THREAD();
-  return __errno_location();
+// This stays right if it is inlined, as it is under LTO into a caller with [[gnu::flatten]].
+extern "C" int* weft_errno_location() noexcept {
+  int* (*locate)() = __errno_location;
+  asm volatile("" : "+r"(locate));  // hides that the function is const
+  return locate();
 }
 
 namespace weft::detail {
