@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <stdexcept>
 #include <string>
@@ -60,7 +61,7 @@ template <class T>
 void relocate(void* from, void* to) noexcept {
   if constexpr (stored_inline<T>) {
     T* object = std::launder(static_cast<T*>(from));
-    if (to != nullptr) new (to) T(std::move(*object));
+    if (to != nullptr) ::new (to) T(std::move(*object));
     object->~T();
   } else if (to != nullptr) {
     new (to) T*(*static_cast<T**>(from));
@@ -156,10 +157,10 @@ class value {
       // Written whole, since a wide load that follows a narrow store stalls the processor.
       const T object(std::forward<From>(from));
       std::uintptr_t word = 0;
-      if constexpr (!std::is_empty_v<T>) std::memcpy(&word, &object, sizeof(T));
+      if constexpr (!std::is_empty_v<T>) std::memcpy(&word, std::addressof(object), sizeof(T));
       set_word(word);
     } else if constexpr (detail::stored_inline<T>) {
-      new (storage_) T(std::forward<From>(from));
+      ::new (storage_) T(std::forward<From>(from));
     } else {
       new (storage_) T*(new T(std::forward<From>(from)));
     }

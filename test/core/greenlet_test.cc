@@ -75,6 +75,21 @@ TEST_CASE("a value holds any movable type, and small ones in place") {
   }
 }
 
+TEST_CASE("a value holds a type that has an operator new and an operator& of its own") {
+  struct word {
+    void operator&() const = delete;
+    int number;
+  };
+  struct off_heap {
+    static void* operator new(std::size_t) = delete;
+    std::shared_ptr<int> counted;
+  };
+  CHECK(value(word{7}).as<word>().number == 7);
+  value first = off_heap{std::make_shared<int>(8)};
+  const value second = std::move(first);
+  CHECK(*second.as<off_heap>().counted == 8);
+}
+
 TEST_CASE("a value can be replaced by a part of itself") {
   value outer = std::make_unique<value>("inner");
   outer = std::move(*outer.as<std::unique_ptr<value>>());
