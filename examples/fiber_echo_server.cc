@@ -1,12 +1,14 @@
 // An echo server whose handler is a plain function, on a fiber for each connection.
 //
-//   tools/run fiber_echo_server [ADDRESS]      # 127.0.0.1:7000 by default
+//   tools/run fiber_echo_server [--listen HOST:PORT]
 #include <weft/weft.h>
 
 #include <array>
-#include <exception>
-#include <iostream>
 #include <span>
+#include <string>
+#include <utility>
+
+#include "examples/command_line.h"
 
 namespace {
 
@@ -18,12 +20,12 @@ void echo(weft::tcp_stream peer) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  auto listener = weft::tcp_listener::bind(argc > 1 ? argv[1] : "127.0.0.1:7000");
-  std::cout << "listening on " << listener.local_address().to_string() << '\n' << std::flush;
-  weft::run(
-      listener.serve([](weft::tcp_stream peer) { return weft::as_fiber(echo, std::move(peer)); }));
-} catch (const std::exception& error) {
-  std::cerr << "fiber_echo_server: " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  example::command_line line(argc, argv, "[--listen HOST:PORT]");
+  const std::string listen = line.option("--listen", "127.0.0.1:7000");
+  return line.run([&]() -> weft::task<> {
+    auto listener = example::listen(listen, "nc");
+    co_await listener.serve(
+        [](weft::tcp_stream peer) { return weft::as_fiber(echo, std::move(peer)); });
+  });
 }

@@ -15,7 +15,7 @@ expect 'a BOM, CRLF and blank lines change nothing' "$dialogue" \
   "$(printf '\xef\xbb\xbfhello\r\n\r\nquit\r\nn\r\nls\r\nquit\r\ny\r\n' | examples/command_loop)"
 expect 'the last line needs no end' $'command: ls\nbye' "$(printf ls | examples/command_loop)"
 
-coproc server { exec examples/fiber_echo_server 127.0.0.1:0; }
+coproc server { exec examples/fiber_echo_server --listen 127.0.0.1:0; }
 # shellcheck disable=SC2154
 trap 'kill "$server_PID"' EXIT
 read -r banner <&"${server[0]}"
