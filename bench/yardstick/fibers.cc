@@ -56,54 +56,20 @@ int64_t yielding() {
   return total;
 }
 
-// A gate that opens once. Nobody who waits at it can be cancelled.
-class gate {
- public:
-  class passage final : public weft::waiter {
-   public:
-    explicit passage(gate& through) : through_(through) {}
-    weft::result<> finish() { return outcome(); }
-
-   private:
-    bool enlist() override {
-      const weft::spin_guard hold(through_.lock_);
-      if (through_.open_) return claim();
-      through_.waiting_.push_back(*this);
-      return false;
-    }
-    bool withdraw() noexcept override { return false; }
-    gate& through_;
-  };
-
-  void open() {
-    {
-      const weft::spin_guard hold(lock_);
-      open_ = true;
-    }
-    while (passage* each = waiting_.pop_front())
-      if (each->claim()) each->wake();
-  }
-
- private:
-  weft::spinlock lock_;
-  bool open_ = false;
-  weft::intrusive_list<passage> waiting_;
-};
-
 int64_t parked() {
-  gate shared;
+  weft::event shared;
   std::atomic<int64_t> arrived = 0;
   std::atomic<int64_t> passed = 0;
   wait(weft::with_scope([&](weft::scope& all) -> task<> {
     for (int64_t i = 0; i < million; ++i) {
       all.go_fiber([&] {
         arrived.fetch_add(1, std::memory_order_relaxed);
-        wait(gate::passage(shared));
+        wait(shared.wait());
         passed.fetch_add(1, std::memory_order_relaxed);
       });
     }
     while (arrived < million) co_await weft::yield();
-    shared.open();
+    shared.set();
   }));
   return passed;
 }
