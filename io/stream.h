@@ -60,6 +60,12 @@ concept writable_stream = closable<S> && requires(S& s, const_buffer bytes) {
 template <class S>
 concept stream = readable_stream<S> && writable_stream<S>;
 
+// g++ takes a coroutine's frame for a public class, and objects if a user's stream type is local.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 template <writable_stream S>
 task<> shutdown_stream(S& ended) {
   if constexpr (std::is_void_v<decltype(ended.shutdown())>)
@@ -176,6 +182,8 @@ class any_writer {
 };
 
 // NOLINTEND(*-explicit-*, bugprone-forwarding-reference-overload)
+
+#pragma GCC diagnostic pop
 
 // Writes what `from` gives to `to`, up to the end, and gives how many bytes that was. It shuts
 // nothing down. Cancellation: bytes that were read but not yet written are lost.
