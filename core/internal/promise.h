@@ -10,6 +10,12 @@
 #include <weft/core/awaitable.h>
 #include <weft/core/internal/block_cache.h>
 
+// g++ gives this warning for the frame of any coroutine in a header that holds a lambda, although
+// such a frame is private to its function. Users' callables make that of weft's templates.
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
 namespace weft::detail {
 
 // `Op` is a reference, unless the operation had to be made here.
