@@ -34,6 +34,7 @@
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
 #include <weft/sched/pipeline.h>
+#include <weft/sched/report.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/select.h>
 #include <weft/sched/shield.h>

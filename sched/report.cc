@@ -1,0 +1,12 @@
+#include <weft/sched/report.h>
+
+#include <weft/sched/internal/error_sink.h>
+#include <weft/sched/internal/scheduler.h>
+
+namespace weft {
+
+void report_error(std::string_view context, const std::exception_ptr& error) {
+  detail::scheduler::current("report_error").errors()->report(context, error);
+}
+
+}  // namespace weft

@@ -1,0 +1,13 @@
+// report_error(context, error): passes an error that can be thrown to nobody to options::on_error,
+// as a server does when one request fails and the rest go on. Outside a runtime it throws
+// std::logic_error.
+#pragma once
+
+#include <exception>
+#include <string_view>
+
+namespace weft {
+
+void report_error(std::string_view context, const std::exception_ptr& error);
+
+}  // namespace weft
