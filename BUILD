@@ -10,3 +10,21 @@ weft_library(
         "//sched",
     ],
 )
+
+weft_library(
+    name = "tls",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":weft",
+        "//io:tls_header",
+    ],
+)
+
+weft_library(
+    name = "http",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":tls",
+        "//io:http_header",
+    ],
+)

@@ -3,10 +3,17 @@ load("//tools/bazel:rules.bzl", "weft_library")
 weft_library(
     name = "io",
     srcs = glob(["**/*.cc"]),
-    hdrs = glob(["**/*.h"]),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = [
+            "http.h",
+            "tls.h",
+        ],
+    ),
     linkopts = ["-pthread"],
     visibility = [
         "//:__pkg__",
+        "//io:__subpackages__",
         "//test:__subpackages__",
     ],
     deps = [
@@ -16,3 +23,20 @@ weft_library(
         "@liburing",
     ],
 )
+
+# These are packages of their own, so that only their users need OpenSSL and Boost.
+[
+    weft_library(
+        name = name + "_header",
+        hdrs = [name + ".h"],
+        visibility = ["//:__pkg__"],
+        deps = deps,
+    )
+    for name, deps in [
+        ("tls", ["//io/tls"]),
+        ("http", [
+            ":tls_header",
+            "//io/http",
+        ]),
+    ]
+]

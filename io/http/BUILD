@@ -1,0 +1,13 @@
+load("//tools/bazel:rules.bzl", "weft_library")
+
+weft_library(
+    name = "http",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//io:__pkg__"],
+    deps = [
+        "//io",
+        "//io/tls",
+        "@beast",
+    ],
+)

@@ -1,0 +1,60 @@
+#include <weft/io/http/body.h>
+
+#include <stdexcept>
+
+#include <weft/io/http/errors.h>
+#include <weft/io/http/internal/body_access.h>
+
+namespace weft::http {
+namespace {
+
+async_generator<std::string> in_one_piece(std::string whole) {
+  if (!whole.empty()) co_yield std::move(whole);
+}
+
+}  // namespace
+
+body::body(async_generator<std::string> chunks, std::optional<std::uint64_t> size)
+    : chunks_(std::move(chunks)), declared_(size) {
+  if (!chunks_) throw std::logic_error("weft::http::body: the generator was moved from");
+}
+
+body body::take() {
+  if (taken_) throw std::logic_error("weft::http::body: it has been read already");
+  body content = std::exchange(*this, body());
+  taken_ = true;
+  return content;
+}
+
+task<std::string> body::text(std::optional<std::size_t> limit) {
+  const std::size_t most = limit.value_or(limit_);
+  return gather(take(), most);
+}
+
+task<std::string> body::gather(body from, std::size_t limit) {
+  const auto check = [&](std::uint64_t size) {
+    if (size <= limit) return;
+    const std::string what = "read at most " + std::to_string(limit) + " bytes";
+    if (from.of_request_) throw detail::request_too_large(errc::body_too_large, what);
+    throw std::system_error(errc::body_too_large, what);
+  };
+  check(from.size().value_or(0));
+  std::string all = std::move(from.whole_);
+  if (from.chunks_) {
+    while (auto chunk = co_await from.chunks_.next()) {
+      check(all.size() + chunk->size());
+      if (all.empty())
+        all = std::move(*chunk);
+      else
+        all += *chunk;
+    }
+  }
+  co_return all;
+}
+
+async_generator<std::string> body::chunks() {
+  body content = take();
+  return content.chunks_ ? std::move(content.chunks_) : in_one_piece(std::move(content.whole_));
+}
+
+}  // namespace weft::http

@@ -1,0 +1,111 @@
+#include <weft/io/http/client.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include <weft/io/http/internal/body_access.h>
+#include <weft/io/http/internal/exchange.h>
+#include <weft/io/http/internal/text.h>
+
+namespace weft::http {
+namespace {
+
+bool is_redirect(int status) noexcept {
+  return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
+}
+
+bool turns_into_get(int status, std::string_view method) noexcept {
+  return status == 303 ? method != "HEAD" : status < 303 && method == "POST";
+}
+
+template <std::predicate<const std::string&> Wanted>
+void keep_only(headers& fields, Wanted wanted) {
+  headers kept;
+  for (const field each : fields)
+    if (wanted(detail::lowered(each.name))) kept.add(each.name, each.value);
+  fields = std::move(kept);
+}
+
+// Any header at all may hold a credential, so these are listed and not those.
+bool is_harmless(const std::string& name) {
+  return name == "accept" || name.starts_with("accept-") || name.starts_with("content-") ||
+         name == "range" || name == "user-agent";
+}
+
+url redirect_target(const url& from, std::string_view location) {
+  const std::string what = "follow the redirect from " + from.origin();
+  try {
+    url to = from.resolve(location);
+    if (from.secure() && !to.secure())
+      throw std::system_error(errc::bad_redirect, what + " (it leads from https to http)");
+    return to;
+  } catch (const std::invalid_argument& why) {
+    throw std::system_error(errc::bad_redirect, what + " (" + why.what() + ')');
+  }
+}
+
+task<client_response> follow(std::shared_ptr<detail::connection_pool> pool,
+                             client_request request) {
+  const client_options& options = pool->options;
+  if (!detail::is_token(request.method) || request.method == "CONNECT")
+    throw std::invalid_argument("weft::http::client: it cannot send the method " +
+                                detail::quote(request.method));
+  if (detail::body_access::was_read(request.body))
+    throw std::logic_error("weft::http::client: the body of the request has been read already");
+  const std::optional<duration> total =
+      request.total_timeout ? request.total_timeout : options.total_timeout;
+  const time_point end = total ? total->after(now()) : time_point::max();
+
+  url at(request.url);
+  for (std::size_t followed = 0;; ++followed) {
+    client_response got = co_await detail::exchange(pool, at, request, end);
+    const std::optional<std::string_view> location = got.headers.get("Location");
+    if (!is_redirect(got.status) || !location || options.max_redirects == 0) co_return got;
+
+    if (turns_into_get(got.status, request.method)) {
+      request.method = "GET";
+      request.body = {};
+      keep_only(request.headers,
+                [](const std::string& name) { return !name.starts_with("content-"); });
+    } else if (detail::body_access::whole(request.body) == nullptr) {
+      co_return got;
+    }
+    if (followed == options.max_redirects)
+      throw std::system_error(errc::too_many_redirects, "follow the redirect from " + at.origin());
+    url next = redirect_target(at, *location);
+    if (next.origin() != at.origin()) keep_only(request.headers, is_harmless);
+    at = std::move(next);
+  }
+}
+
+}  // namespace
+
+client::client(client_options options) {
+  detail::require_positive("max_header_bytes", options.max_header_bytes);
+  detail::require_positive("connect_timeout", options.connect_timeout);
+  detail::require_positive("header_timeout", options.header_timeout);
+  detail::require_positive("stall_timeout", options.stall_timeout);
+  if (options.total_timeout) detail::require_positive("total_timeout", *options.total_timeout);
+  pool_ = std::make_shared<detail::connection_pool>(std::move(options));
+}
+
+task<client_response> client::send(client_request request) const {
+  return follow(pool_, std::move(request));
+}
+
+task<client_response> client::get(std::string_view url, headers fields) const {
+  return send({.url = std::string(url), .headers = std::move(fields)});
+}
+
+task<client_response> client::head(std::string_view url, headers fields) const {
+  return send({.method = "HEAD", .url = std::string(url), .headers = std::move(fields)});
+}
+
+task<client_response> client::post(std::string_view url, std::string_view content_type,
+                                   body content) const {
+  client_request request{.method = "POST", .url = std::string(url), .body = std::move(content)};
+  request.headers.add("Content-Type", content_type);
+  return send(std::move(request));
+}
+
+}  // namespace weft::http

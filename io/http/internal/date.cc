@@ -1,0 +1,54 @@
+#include <weft/io/http/internal/date.h>
+
+#include <array>
+#include <clocale>
+#include <ctime>
+
+namespace weft::http::detail {
+namespace {
+
+constexpr const char* preferred_form = "%a, %d %b %Y %H:%M:%S GMT";
+
+// The names of days and months are English, whatever the program's locale.
+locale_t c_locale() {
+  static const locale_t made = newlocale(LC_ALL_MASK, "C", nullptr);  // NOLINT(*-misplaced-const)
+  return made;
+}
+
+}  // namespace
+
+std::string format_date(std::int64_t seconds) {
+  const std::time_t moment = seconds;
+  std::tm parts{};
+  gmtime_r(&moment, &parts);
+  std::array<char, 64> text{};
+  return {text.data(), strftime_l(text.data(), text.size(), preferred_form, &parts, c_locale())};
+}
+
+std::optional<std::int64_t> parse_date(std::string_view text) {
+  const std::string terminated(text);
+  for (const char* form : {preferred_form, "%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"}) {
+    std::tm parts{};
+    const char* const end = strptime_l(terminated.c_str(), form, &parts, c_locale());
+    if (end != nullptr && *end == '\0') return timegm(&parts);
+  }
+  return std::nullopt;
+}
+
+// Not inlined, so that no coroutine keeps the address of another thread's cache.
+[[gnu::noinline]] void append_date_field(std::string& to) {
+  struct cache {
+    std::time_t second = -1;
+    std::array<char, 80> field{};
+    std::size_t size = 0;
+  };
+  thread_local cache last;
+  if (const std::time_t second = std::time(nullptr); second != last.second) [[unlikely]] {
+    last.second = second;
+    last.size =
+        ("Date: " + format_date(second) + "\r\n").copy(last.field.data(), last.field.size());
+  }
+  to.append(last.field.data(), last.size);
+}
+
+}  // namespace weft::http::detail

@@ -1,0 +1,32 @@
+// The fast ways into `headers`, for fields that are known to be well formed.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weft/io/http/headers.h>
+
+namespace weft::http::detail {
+
+// The name and the value may lie in `to` only if it has room for the field.
+inline void append_field(std::string& to, std::string_view name, std::string_view value) {
+  const std::size_t start = to.size();
+  to.resize(start + name.size() + value.size() + 4);
+  char* at = to.data() + start;
+  at += name.copy(at, name.size());
+  *at++ = ':';
+  *at++ = ' ';
+  at += value.copy(at, value.size());
+  *at++ = '\r';
+  *at = '\n';
+}
+
+struct header_access {
+  static void add_unchecked(headers& to, std::string_view name, std::string_view value) {
+    append_field(to.lines_, name, value);
+  }
+  // Keeps the memory.
+  static void clear(headers& all) noexcept { all.lines_.clear(); }
+};
+
+}  // namespace weft::http::detail

@@ -1,0 +1,219 @@
+#include <weft/io/http/internal/parser.h>
+
+#include <functional>
+#include <utility>
+
+#include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/error.hpp>
+
+#include <weft/io/http/internal/header_access.h>
+#include <weft/io/http/internal/text.h>
+
+namespace weft::http::detail {
+namespace {
+
+namespace beast = boost::beast;
+using beast_error = beast::http::error;
+using beast_field = beast::http::field;
+
+std::string_view view_of(beast::string_view text) noexcept { return {text.data(), text.size()}; }
+
+bool has_bare_line_feed(std::string_view text) noexcept {
+  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at)
+    if (at == 0 || text[at - 1] != '\r') return true;
+  return false;
+}
+
+bool is_authority(std::string_view host) noexcept {
+  return std::ranges::all_of(host, [](char c) {
+    return is_alphanumeric(c) || c == '.' || c == ':' ||
+           std::string_view("-_[]~%!$&'()*+,;=").find(c) != std::string_view::npos;
+  });
+}
+
+const char* explain_refusal(const beast::error_code& error) noexcept {
+  if (error == beast_error::bad_method) return "bad method";
+  if (error == beast_error::bad_target) return "bad target";
+  if (error == beast_error::bad_version) return "the first line is not of HTTP/1.0 or HTTP/1.1";
+  if (error == beast_error::bad_status || error == beast_error::bad_reason) return "bad status";
+  if (error == beast_error::bad_field) return "bad header name";
+  if (error == beast_error::bad_value) return "bad header value";
+  if (error == beast_error::bad_line_ending) return "a line does not end in CRLF";
+  return "bad or conflicting Content-Length, Transfer-Encoding or chunk framing";
+}
+
+}  // namespace
+
+template <bool IsRequest>
+class parser::engine final : public beast::http::basic_parser<IsRequest> {
+  using error_code = beast::error_code;
+  using text = beast::string_view;
+
+ public:
+  engine(parser& owner, bool skip_body) : owner_(owner), head_(owner.head) {
+    this->header_limit(UINT32_MAX);
+    this->body_limit(UINT64_MAX);
+    this->skip(skip_body);
+  }
+
+  step feed(std::string_view input) {
+    const bool in_head = !owner_.head_done_;
+    const std::size_t room = owner_.max_header_bytes_ - (in_head ? owner_.head_bytes_ : 0);
+    input_ = in_head ? input.substr(0, room) : input;
+    step_ = {};
+    error_code error;
+    step_.used = this->put(boost::asio::const_buffer(input_.data(), input_.size()), error);
+    if (in_head) owner_.head_bytes_ += step_.used;
+
+    if (error == beast_error::need_more) {
+      // Beast would wait for a CRLF that may never come.
+      if (has_bare_line_feed(input_))
+        refuse(errc::malformed, "a line does not end in CRLF");
+      else if (input_.size() >= room)
+        refuse(errc::header_too_large, "the limit was reached");
+    } else if (error) {
+      refuse(errc::malformed, explain_refusal(error));
+    } else if (!in_head && step_.content.empty()) {
+      // Beast lets anything stand between the quotes of a chunk extension.
+      if (has_bare_line_feed(input_.substr(0, step_.used)))
+        refuse(errc::malformed, "a line does not end in CRLF");
+      if (step_.used > room) refuse(errc::header_too_large, "chunk framing");
+    }
+    if (step_.problem == errc{}) {
+      owner_.head_done_ = this->is_header_done();
+      owner_.done_ = this->is_done();
+    }
+    return step_;
+  }
+
+ private:
+  void refuse(errc problem, const char* why) noexcept {
+    if (step_.problem != errc{}) return;
+    step_.problem = problem;
+    step_.why = why;
+  }
+
+  void on_request_impl(beast::http::verb /*known*/, text method, text target, int version,
+                       error_code& /*error*/) override {
+    if (head_.method != view_of(method)) head_.method = view_of(method);
+    head_.target = view_of(target);
+    head_.http11 = version == 11;
+  }
+
+  void on_response_impl(int status, text /*reason*/, int version, error_code& /*error*/) override {
+    if (status < 100) refuse(errc::malformed, "bad status");
+    head_.status = status;
+    head_.http11 = version == 11;
+  }
+
+  void on_field_impl(beast_field known, text raw_name, text raw_value,
+                     error_code& /*error*/) override {
+    // A trailer must not pass for a header.
+    if (owner_.head_done_) return;
+    const std::string_view name = view_of(raw_name);
+    const std::string_view value = view_of(raw_value);
+    if (IsRequest && was_folded(name, value)) refuse(errc::malformed, "a header is folded");
+    if (known == beast_field::host) {
+      ++hosts_;
+      if (IsRequest && !is_authority(value)) refuse(errc::malformed, "bad Host");
+    } else if (known == beast_field::content_length) {
+      has_length_ = true;
+    } else if (known == beast_field::transfer_encoding) {
+      ++codings_;
+      only_chunked_ = equal_ignoring_case(value, "chunked");
+    } else if (known == beast_field::expect) {
+      (equal_ignoring_case(value, "100-continue") ? head_.expects_continue : head_.expects_other) =
+          true;
+    }
+    header_access::add_unchecked(head_.fields, name, value);
+  }
+
+  // Later versions of Beast bring trailers here. It overrides nothing in the earlier ones.
+#pragma GCC diagnostic push
+#ifdef __clang__
+#pragma GCC diagnostic ignored "-Winconsistent-missing-override"
+#endif
+  void on_trailer_field_impl(beast_field /*known*/, text /*name*/, text /*value*/,
+                             error_code& /*error*/) {}
+#pragma GCC diagnostic pop
+
+  // Beast joins the lines of a folded value in a buffer of its own, unless the first is empty.
+  [[nodiscard]] bool was_folded(std::string_view name, std::string_view value) const noexcept {
+    const std::less<> before;
+    if (before(value.data(), name.data()) || before(input_.data() + input_.size(), value.data()))
+      return true;
+    return std::find(name.data() + name.size(), value.data(), '\n') != value.data();
+  }
+
+  void on_header_impl(error_code& /*error*/) override {
+    if (IsRequest && (hosts_ > 1 || (hosts_ == 0 && head_.http11)))
+      refuse(errc::malformed, "there must be one Host");
+    if (codings_ > 0 && (has_length_ || !head_.http11 || (IsRequest && !this->chunked())))
+      refuse(errc::malformed, "Transfer-Encoding leaves the length in doubt");
+    if (codings_ > 1 || (codings_ == 1 && !only_chunked_))
+      refuse(errc::unsupported_coding, "Transfer-Encoding is not chunked alone");
+    head_.keep_alive = this->keep_alive();
+    if (const auto length = this->content_length()) head_.length = *length;
+  }
+
+  std::size_t on_body_impl(text content, error_code& /*error*/) override {
+    step_.content = view_of(content);
+    return content.size();
+  }
+  std::size_t on_chunk_body_impl(std::uint64_t /*left*/, text content, error_code& error) override {
+    return on_body_impl(content, error);
+  }
+
+  void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
+                         error_code& /*error*/) override {}
+  void on_chunk_header_impl(std::uint64_t /*size*/, text /*extensions*/,
+                            error_code& /*error*/) override {}
+  void on_finish_impl(error_code& /*error*/) override {}
+
+  parser& owner_;
+  message_head& head_;
+  std::string_view input_;
+  step step_;
+  int hosts_ = 0;
+  int codings_ = 0;
+  bool has_length_ = false;
+  bool only_chunked_ = false;
+};
+
+// Beast's parser reads one message, so each gets a new one, in the same place.
+struct parser::engines {
+  std::optional<engine<true>> request;
+  std::optional<engine<false>> response;
+};
+
+parser::parser(std::size_t max_header_bytes)
+    : engines_(std::make_unique<engines>()), max_header_bytes_(max_header_bytes) {}
+
+parser::~parser() = default;
+
+void parser::begin(message_kind kind) {
+  head_bytes_ = 0;
+  head_done_ = done_ = false;
+  head.expects_continue = head.expects_other = false;
+  head.length.reset();
+  header_access::clear(head.fields);
+  if (kind == message_kind::request) {
+    engines_->request.emplace(*this, false);
+  } else {
+    engines_->request.reset();
+    engines_->response.emplace(*this, kind == message_kind::response_to_head);
+  }
+}
+
+parser::step parser::feed(std::string_view input) {
+  return engines_->request ? engines_->request->feed(input) : engines_->response->feed(input);
+}
+
+bool parser::end_of_input() {
+  if (head_done_ && !engines_->request && engines_->response->need_eof() && !head.length &&
+      !engines_->response->chunked())
+    done_ = true;
+  return done_;
+}
+
+}  // namespace weft::http::detail

@@ -1,0 +1,69 @@
+// Boost.Beast's parser, kept out of every other file, and the few refusals that RFC 9112 asks for
+// or allows and that it leaves to its user. It does no I/O.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <weft/io/http/errors.h>
+#include <weft/io/http/headers.h>
+
+namespace weft::http::detail {
+
+enum class message_kind : std::uint8_t { request, response, response_to_head };
+
+struct message_head {
+  std::string method;  // of a request
+  std::string target;
+  int status = 0;       // of a response
+  bool http11 = false;  // rather than 1.0
+  bool keep_alive = false;
+  bool expects_continue = false;
+  bool expects_other = false;
+  std::optional<std::uint64_t> length;  // from Content-Length
+  headers fields;
+};
+
+class parser {
+ public:
+  struct step {
+    std::size_t used = 0;      // bytes of the input; none if it needs more
+    std::string_view content;  // those of them that belong to the body
+    errc problem{};
+    const char* why = "";
+  };
+
+  // The limit holds for a head, for a chunk's size line, and for trailers.
+  explicit parser(std::size_t max_header_bytes);
+  ~parser();
+
+  void begin(message_kind kind);
+  // Goes as far as the end of the head, or of a piece of the body. What it does not use must come
+  // again, with more after it.
+  step feed(std::string_view input);
+  // The connection has ended. True if that is how this message ends.
+  bool end_of_input();
+
+  [[nodiscard]] bool first_line_done() const noexcept { return head_bytes_ != 0; }
+  [[nodiscard]] bool head_done() const noexcept { return head_done_; }
+  [[nodiscard]] bool done() const noexcept { return done_; }
+
+  message_head head;
+
+ private:
+  template <bool IsRequest>
+  class engine;
+  struct engines;
+
+  std::unique_ptr<engines> engines_;
+  std::size_t max_header_bytes_;
+  std::size_t head_bytes_ = 0;
+  bool head_done_ = false;
+  bool done_ = false;
+};
+
+}  // namespace weft::http::detail

@@ -1,0 +1,69 @@
+// The server's side of one connection.
+//
+// Responses gather in the wire's output, which is sent when the connection is about to wait: for
+// the client, or for a handler. So requests that came together are answered with one write, and yet
+// no response waits behind a slow handler.
+//
+// Draining: a second G waits for the event, and cancels the first only if that is between requests.
+//
+//   busy <--> idle     by the connection, with a compare-and-swap that fails once it is draining
+//   any ---> draining  by the watcher, which cancels if it was idle
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <weft/io/http/internal/wire.h>
+#include <weft/io/http/server.h>
+#include <weft/sched/scope.h>
+#include <weft/sched/sync/event.h>
+
+namespace weft::http::detail {
+
+// What a server's connections share.
+struct service {
+  const handler& respond;
+  const server_options& options;
+  const event& draining;
+};
+
+class server_connection {
+ public:
+  server_connection(transport peer, const service& with, const tls_session* session);
+  task<> run();
+
+ private:
+  enum class phase : std::uint8_t { busy, idle, draining };
+  enum class ending : std::uint8_t { none, quiet, lingering, broken };
+
+  task<> serve_while_watched(scope& both);
+  task<> watch(scope& both);
+  bool change_phase(phase from, phase to) noexcept;
+  task<> serve_requests();
+  task<> part();
+
+  task<> receive_head();
+  void prepare_request();
+  async_generator<std::string> request_body();
+  task<> discard_body();
+
+  task<response> answer_without_delaying_others();
+  response answer_for(const failure& why);
+  void report(const char* what, const failure& why) const;
+
+  // Whether a body is still to be sent.
+  bool begin_response(response& answer);
+  [[nodiscard]] bool can_go_on(bool streamed) const;
+  task<> send_body(response& answer);
+
+  const service& with_;
+  const patience patience_;
+  wire wire_;
+  request request_;
+  std::atomic<phase> phase_ = phase::busy;
+  ending ending_ = ending::none;
+  bool owes_continue_ = false;
+  bool chunked_ = false;  // the response
+};
+
+}  // namespace weft::http::detail

@@ -1,0 +1,91 @@
+// One connection as both the server and the client use it: a stream, a buffer each way, and the
+// parser. One G may use the reading half while another uses the writing half.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <weft/io/http/body.h>
+#include <weft/io/http/internal/parser.h>
+#include <weft/io/tls/internal/transport.h>
+#include <weft/sched/clock.h>
+
+namespace weft::http::detail {
+
+using weft::detail::transport;
+
+// How long a transfer may take.
+struct patience {
+  duration stall;  // with no progress
+  time_point end = time_point::max();
+
+  [[nodiscard]] time_point next() const noexcept { return std::min(stall.after(now()), end); }
+};
+
+// Throws std::invalid_argument, naming the option.
+void require_positive(const char* option, duration length);
+void require_positive(const char* option, std::size_t count);
+
+// Whether the connection, and not the user, decides on a field of this name.
+bool is_framing_field(std::string_view name) noexcept;
+
+class wire {
+ public:
+  // `reading` starts the messages of errors, such as "read the request".
+  wire(transport over, std::size_t max_header_bytes, std::string reading);
+
+  transport stream;
+  parser message;
+
+  // Whether the peer is to blame for something that was thrown.
+  [[nodiscard]] bool failed() const noexcept { return failed_.load(std::memory_order_relaxed); }
+
+  // The reading half. Cancelling it loses nothing.
+
+  [[nodiscard]] std::string_view unparsed() const noexcept {
+    return {input_.data() + begin_, end_ - begin_};
+  }
+  // Read into the one, and give the count to the other.
+  mutable_buffer input_space();
+  void received(std::size_t count) noexcept { end_ += count; }
+  // Does both. False at the end of the stream.
+  task<bool> receive(time_point until);
+
+  void begin(message_kind kind);
+  // These three parse what has come. They throw std::system_error with an http::errc.
+  // True once the head is whole.
+  bool parse_head();
+  std::string parse_content();
+  // Waits for some content. It gives none only at the end.
+  task<std::string> read_content(patience wait);
+
+  [[noreturn]] void fail(std::error_code code, const char* why = "");
+
+  // The writing half.
+
+  std::string output;
+  task<> flush(patience wait) { return send(output, wait, true); }
+  // After a head in `output`. It leaves nothing unsent.
+  task<> send_body(body& content, bool chunked, patience wait);
+
+  // For a connection that is about to be idle.
+  void shrink();
+
+ private:
+  parser::step advance();
+  task<> send(std::string_view bytes, patience wait, bool is_output);
+  task<> send_piece(std::string_view piece, bool chunked, patience wait);
+
+  std::string reading_;
+  std::string input_;
+  std::size_t begin_ = 0;
+  std::size_t end_ = 0;
+  bool before_message_ = true;
+  bool cut_short_ = false;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace weft::http::detail

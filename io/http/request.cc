@@ -1,0 +1,74 @@
+#include <weft/io/http/request.h>
+
+#include <stdexcept>
+
+#include <weft/io/http/internal/text.h>
+
+namespace weft::http {
+namespace {
+
+bool has_dot_segment(std::string_view path) noexcept {
+  while (!path.empty())
+    if (const auto segment = detail::take_until(path, '/'); segment == "." || segment == "..")
+      return true;
+  return false;
+}
+
+}  // namespace
+
+request::request(std::string_view method, std::string_view target, http::body content)
+    : body(std::move(content)) {
+  if (!detail::is_token(method) || !aim(method, target))
+    throw std::invalid_argument("weft::http::request: a server would refuse " +
+                                detail::quote(method) + " for " + detail::quote(target));
+}
+
+bool request::aim(std::string_view method, std::string_view target) {
+  decoded_path_.clear();
+  query_.clear();
+  params_.clear();
+  last_param_is_rest_ = false;
+  if (method_ != method) method_ = method;
+  target_ = target;
+
+  if (!target.starts_with('/') && !(target == "*" && method == "OPTIONS")) [[unlikely]] {
+    // The absolute form, whose host takes the place of the header's (RFC 9112, section 3.2.2).
+    try {
+      const url absolute(target);
+      target_ = absolute.target();
+      headers.set("Host", absolute.authority());
+    } catch (const std::invalid_argument&) {
+      return false;
+    }
+  }
+
+  std::string_view rest = target_;
+  encoded_path_ = detail::take_until(rest, '?');
+  if (!rest.empty()) query_ = parse_form(rest);
+  if (encoded_path_.find('%') != std::string_view::npos) {
+    std::optional<std::string> decoded = percent_decode(encoded_path_);
+    if (!decoded || decoded->find('\0') != std::string::npos) return false;
+    decoded_path_ = std::move(*decoded);
+  }
+  // Clients resolve these before they send. Refusing them means that a check on a prefix of the
+  // path cannot be stepped around.
+  return !has_dot_segment(path());
+}
+
+std::string_view request::param(std::string_view name) const {
+  for (const auto& [known, value] : params_)
+    if (known == name) return value;
+  throw std::logic_error("weft::http::request: the route has no parameter " + detail::quote(name));
+}
+
+std::string_view request::rest_of_path() const noexcept {
+  return last_param_is_rest_ ? std::string_view(params_.back().second) : path().substr(1);
+}
+
+std::optional<std::string_view> request::query(std::string_view name) const noexcept {
+  for (const auto& [known, value] : query_)
+    if (known == name) return value;
+  return std::nullopt;
+}
+
+}  // namespace weft::http

@@ -1,0 +1,39 @@
+// response: what a handler returns, and what a client gets.
+//
+//   return weft::http::text("no such user\n", 404);
+//
+// The server writes Content-Length, Transfer-Encoding and Connection itself, and Date unless the
+// response has one. "Connection: close" in `headers` ends the connection after the response.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weft/io/http/body.h>
+#include <weft/io/http/headers.h>
+
+namespace weft::http {
+
+struct response {
+  int status = 200;  // from 200 to 599
+  http::headers headers;
+  http::body body;
+
+  // Whether the status is 2xx.
+  [[nodiscard]] bool ok() const noexcept { return status / 100 == 2; }
+};
+
+// Responses with a Content-Type. They send `content` as it is.
+response text(body content, int status = 200);
+response html(body content, int status = 200);
+response json(body content, int status = 200);
+
+response redirect(std::string_view location, int status = 302);
+
+// "Not Found" for 404; empty for a status that has no name.
+std::string_view reason_phrase(int status) noexcept;
+
+// Makes any text safe in an element or a quoted attribute.
+std::string escape_html(std::string_view plain);
+
+}  // namespace weft::http

@@ -1,0 +1,162 @@
+#include <weft/io/http/router.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include <weft/io/http/internal/text.h>
+
+namespace weft::http {
+namespace {
+
+// Takes "/segment" from the front of `path`, and gives it without the slash.
+std::string_view take_segment(std::string_view& path) noexcept {
+  const std::string_view segment = path.substr(0, path.find('/', 1));
+  path.remove_prefix(segment.size());
+  return segment.substr(1);
+}
+
+task<response> no_route(std::string allowed) {
+  if (allowed.empty()) co_return text("Not Found\n", 404);
+  response refusal = text("Method Not Allowed\n", 405);
+  refusal.headers.add("Allow", allowed);
+  co_return refusal;
+}
+
+}  // namespace
+
+// Walks the tree, best match first, and leaves the parameters in the request.
+class router::search {
+ public:
+  explicit search(request& asked) noexcept : asked_(asked) {}
+
+  // `path` is still encoded, so that %2F does not divide a segment.
+  const entry* below(const node& at, std::string_view path) {
+    if (path.empty()) return pick(at.exact);
+    std::string_view rest = path;
+    std::string_view segment = take_segment(rest);
+    std::string decoded;
+    if (segment.find('%') != std::string_view::npos) segment = decoded = *percent_decode(segment);
+
+    const auto literal = std::ranges::lower_bound(at.literals, segment, {}, &node::literal);
+    if (literal != at.literals.end() && literal->literal == segment)
+      if (const entry* found = below(*literal, rest)) return found;
+
+    if (!at.wildcard.empty() && !segment.empty()) {
+      asked_.params_.emplace_back("", segment);
+      if (const entry* found = below(at.wildcard.front(), rest)) return found;
+      asked_.params_.pop_back();
+    }
+
+    const entry* const found = pick(at.rest);
+    if (found != nullptr) {
+      asked_.params_.emplace_back("", *percent_decode(path.substr(1)));
+      asked_.last_param_is_rest_ = true;
+    }
+    return found;
+  }
+
+  // The methods of the routes that had the path.
+  std::string allowed;
+
+ private:
+  const entry* pick(const std::vector<entry>& routes) {
+    const entry* second_best = nullptr;
+    for (const entry& each : routes) {
+      if (each.method == asked_.method()) return &each;
+      if (each.method == "GET" && asked_.method() == "HEAD") second_best = &each;
+      if (each.method.empty() && second_best == nullptr) second_best = &each;
+    }
+    if (second_best != nullptr) return second_best;
+    for (const entry& each : routes) {
+      allow(each.method);
+      if (each.method == "GET") allow("HEAD");
+    }
+    return nullptr;
+  }
+
+  void allow(std::string_view method) {
+    if (!detail::lists(allowed, method)) allowed.append(allowed.empty() ? "" : ", ").append(method);
+  }
+
+  request& asked_;
+};
+
+handler wrap(handler inner, middleware outer) {
+  if (!outer) throw std::invalid_argument("weft::http::wrap: the middleware is empty");
+  return [inner, outer = std::move(outer)](request& asked) { return outer(asked, inner); };
+}
+
+router& router::route(std::string_view method, std::string_view pattern, const handler& respond) {
+  if (!detail::is_token(method))
+    throw std::invalid_argument("weft::http::router: " + detail::quote(method) +
+                                " is not a method");
+  return add(method, pattern, respond);
+}
+
+router& router::add(std::string_view method, std::string_view pattern, const handler& respond) {
+  const auto refuse = [pattern](const std::string& why) {
+    throw std::invalid_argument("weft::http::router: " + detail::quote(pattern) + ' ' + why);
+  };
+  if (!pattern.starts_with('/')) refuse("does not start with a slash");
+
+  entry added{std::string(method), std::string(pattern), {}, respond};
+  node* at = &root_;
+  bool takes_rest = false;
+  for (std::string_view left = pattern; !left.empty();) {
+    if (takes_rest) refuse("goes on after {name...}");
+    const std::string_view segment = take_segment(left);
+    if (segment.find_first_of("{}") == std::string_view::npos) {
+      auto place = std::ranges::lower_bound(at->literals, segment, {}, &node::literal);
+      if (place == at->literals.end() || place->literal != segment)
+        place = at->literals.insert(place, node{std::string(segment)});
+      at = &*place;
+      continue;
+    }
+    if (!segment.starts_with('{') || !segment.ends_with('}'))
+      refuse("has a parameter that is not a whole segment");
+    takes_rest = segment.ends_with("...}");
+    const std::string name(segment.substr(1, segment.size() - (takes_rest ? 5 : 2)));
+    if (!detail::is_token(name)) refuse("has a parameter with no proper name");
+    if (std::ranges::count(added.names, name) != 0) refuse("has two parameters named " + name);
+    added.names.push_back(name);
+    if (takes_rest) continue;
+    at->wildcard.resize(1);
+    at = &at->wildcard.front();
+  }
+
+  std::vector<entry>& routes = takes_rest ? at->rest : at->exact;
+  for (const entry& other : routes)
+    if (other.method == method)
+      refuse("takes the same requests as " + detail::quote(other.pattern));
+  routes.push_back(std::move(added));
+  return *this;
+}
+
+router& router::use(middleware around) {
+  if (!around) throw std::invalid_argument("weft::http::router: the middleware is empty");
+  layers_.push_back(std::move(around));
+  return *this;
+}
+
+task<response> router::operator()(request& asked) const {
+  asked.params_.clear();
+  asked.last_param_is_rest_ = false;
+  search walk(asked);
+  const std::string_view path = asked.encoded_path_;
+  const entry* const found = path.starts_with('/') ? walk.below(root_, path) : nullptr;
+  if (found == nullptr)
+    return through(0, asked, [allowed = walk.allowed](request&) { return no_route(allowed); });
+
+  for (std::size_t i = 0; i < found->names.size(); ++i) asked.params_[i].first = found->names[i];
+  return layers_.empty() ? found->respond(asked) : through(0, asked, found->respond);
+}
+
+task<response> router::through(std::size_t layer, request& asked, handler last) const {
+  if (layer == layers_.size()) co_return co_await last(asked);
+  if (layer + 1 == layers_.size()) co_return co_await layers_[layer](asked, last);
+  const handler next = [&](request& passed) { return through(layer + 1, passed, last); };
+  co_return co_await layers_[layer](asked, next);
+}
+
+}  // namespace weft::http

@@ -1,0 +1,67 @@
+#include <weft/io/http/server.h>
+
+#include <weft/core/attempt.h>
+#include <weft/io/http/internal/server_connection.h>
+#include <weft/io/tls/errors.h>
+#include <weft/sched/report.h>
+#include <weft/sched/when_all.h>
+
+namespace weft::http {
+namespace {
+
+using detail::server_connection;
+using detail::transport;
+
+void check_options(const server_options& options) {
+  detail::require_positive("max_header_bytes", options.max_header_bytes);
+  detail::require_positive("max_connections", options.max_connections);
+  detail::require_positive("header_timeout", options.header_timeout);
+  detail::require_positive("stall_timeout", options.stall_timeout);
+  detail::require_positive("idle_timeout", options.idle_timeout);
+}
+
+task<> serve_plain(transport peer, detail::service with) {
+  server_connection connection(std::move(peer), with, nullptr);
+  co_await connection.run();
+}
+
+task<> serve_secure(transport peer, detail::service with) {
+  auto first = co_await when_any(attempt(with.options.tls->handshake(std::move(peer))),
+                                 with.draining.wait());
+  std::optional<result<tls_stream>>& secured = std::get<0>(first);
+  if (!secured) co_return;
+  if (!*secured) {
+    // Clients that merely go away are too common to report.
+    const std::error_code why = secured->error();
+    if (why.category() == tls_category() && why != tls_errc::truncated)
+      report_error("a client could not connect", secured->exception());
+    co_return;
+  }
+  const tls_session session = secured->value().session();
+  server_connection connection(transport(std::move(*secured).value()), with, &session);
+  co_await connection.run();
+}
+
+task<> serve_peer(transport peer, detail::service with) {
+  return (with.options.tls ? serve_secure : serve_plain)(std::move(peer), with);
+}
+
+}  // namespace
+
+task<> serve(tcp_listener& listener, handler respond, server_options options) {
+  check_options(options);
+  const auto serve_one = [&](tcp_stream peer, event& draining) {
+    return serve_peer(transport(std::move(peer)), {respond, options, draining});
+  };
+  const serve_options limits{options.max_connections, options.drain_timeout};
+  co_await listener.serve(serve_one, limits);
+}
+
+task<> detail::serve_alone(transport peer, handler respond, server_options options) {
+  check_options(options);
+  const event never;
+  const service with{respond, options, never};
+  co_await serve_peer(std::move(peer), with);
+}
+
+}  // namespace weft::http

@@ -1,0 +1,65 @@
+// serve(listener, handler, options): an HTTP/1.1 server.
+//
+//   auto listener = weft::tcp_listener::bind("127.0.0.1:8080");
+//   co_await weft::http::serve(listener, [](weft::http::request&) { return weft::http::text("hi");
+//   });
+//
+// Each connection is a G, in which the handler runs for one request after another.
+//
+// Errors: an http::error from a handler is the response. Any other exception is a 500 that says
+// nothing of it, and goes to options::on_error. So does one from a streamed body, after which the
+// connection is broken off so that the client can tell. What a client does wrong is answered or
+// dropped, and not reported. An option that is zero throws std::invalid_argument at the await.
+// Cancellation: it stops accepting and closes the idle connections. Requests under way are answered
+// with "Connection: close", and cancelled if they outlast drain_timeout.
+// Lifetimes: the listener must outlive the await.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <utility>
+
+#include <weft/io/http/handler.h>
+#include <weft/io/tcp_listener.h>
+#include <weft/io/tls/internal/transport.h>
+#include <weft/io/tls/server.h>
+#include <weft/sched/clock.h>
+
+namespace weft::http {
+
+struct server_options {
+  // Serves HTTPS.
+  std::optional<tls_server> tls;
+
+  // The request line and the fields together. Past it: 431, or 414.
+  std::size_t max_header_bytes = 32 * 1024;
+  // What request.body.text() will gather. Past it: 413.
+  std::size_t max_body_bytes = 8 * 1024 * 1024;
+  // Past it, clients wait to be accepted.
+  std::size_t max_connections = 100'000;
+
+  // For a whole header, from its first byte; and for a new connection to send that byte.
+  duration header_timeout = std::chrono::seconds(10);
+  // For a client to send more of its body, or to take more of the response.
+  duration stall_timeout = std::chrono::seconds(30);
+  // Between requests.
+  duration idle_timeout = std::chrono::seconds(60);
+  // For requests under way to finish once serve() is cancelled. It may be zero.
+  duration drain_timeout = std::chrono::seconds(10);
+};
+
+task<> serve(tcp_listener& listener, handler respond, server_options options = {});
+
+namespace detail {
+task<> serve_alone(weft::detail::transport peer, handler respond, server_options options);
+}
+
+// Serves one connection of any kind, such as a Unix socket or a memory_stream, until it ends.
+// Cancellation: it is closed at once.
+template <stream S>
+task<> serve_connection(S peer, handler respond, server_options options = {}) {
+  return detail::serve_alone(weft::detail::transport(std::move(peer)), respond, std::move(options));
+}
+
+}  // namespace weft::http

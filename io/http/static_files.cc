@@ -1,0 +1,194 @@
+#include <weft/io/http/static_files.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+#include <utility>
+
+#include <weft/io/http/internal/conditions.h>
+#include <weft/io/http/internal/confined_file.h>
+#include <weft/io/http/internal/date.h>
+#include <weft/io/http/internal/text.h>
+#include <weft/sched/blocking.h>
+
+namespace weft::http {
+namespace {
+
+using detail::confined_file;
+
+// A part of up to this size is read along with the opening.
+constexpr std::uint64_t piece_size = 128 * 1024;
+
+std::string content_type_of(std::string_view path) {
+  // Each line is a type and its extensions.
+  std::string_view table =
+      "text/html html htm\n"
+      "text/css css\n"
+      "text/javascript js mjs\n"
+      "text/plain txt log\n"
+      "text/markdown md\n"
+      "text/csv csv\n"
+      "application/json json map\n"
+      "application/manifest+json webmanifest\n"
+      "application/xml xml\n"
+      "application/pdf pdf\n"
+      "application/wasm wasm\n"
+      "application/zip zip\n"
+      "application/gzip gz\n"
+      "application/x-tar tar\n"
+      "image/png png\n"
+      "image/jpeg jpg jpeg\n"
+      "image/gif gif\n"
+      "image/webp webp\n"
+      "image/avif avif\n"
+      "image/svg+xml svg\n"
+      "image/x-icon ico\n"
+      "font/woff woff\n"
+      "font/woff2 woff2\n"
+      "font/ttf ttf\n"
+      "font/otf otf\n"
+      "audio/mpeg mp3\n"
+      "audio/ogg ogg\n"
+      "audio/wav wav\n"
+      "video/mp4 mp4\n"
+      "video/webm webm\n";
+  const std::size_t dot = path.rfind('.');
+  while (dot != std::string_view::npos && !table.empty()) {
+    std::string_view line = detail::take_until(table, '\n');
+    const std::string_view type = detail::take_until(line, ' ');
+    while (!line.empty())
+      if (detail::equal_ignoring_case(detail::take_until(line, ' '), path.substr(dot + 1)))
+        return std::string(type) + (type.starts_with("text/") ? "; charset=utf-8" : "");
+  }
+  return "application/octet-stream";
+}
+
+bool is_hidden(std::string_view path) noexcept {
+  while (!path.empty())
+    if (const auto name = detail::take_until(path, '/');
+        name.starts_with('.') && name != ".well-known")
+      return true;
+  return false;
+}
+
+response refusal_for(int error) {
+  if (error == EACCES || error == EPERM) return text("Forbidden\n", 403);
+  if (error == ENOENT || error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG ||
+      error == ENXIO)
+    return text("Not Found\n", 404);
+  throw std::system_error(error, std::system_category(), "open a file to serve it");
+}
+
+async_generator<std::string> pieces_of(confined_file file, detail::selection part) {
+  while (part.size != 0) {
+    const std::size_t size = std::min(part.size, piece_size);
+    const auto read = [&] { return file.read(part.offset, size); };
+    co_yield co_await blocking(read);
+    part.offset += size;
+    part.size -= size;
+  }
+}
+
+detail::representation describe_file(const struct stat& status) {
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  std::string tag = "\"";
+  for (const std::int64_t part : {status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size}) {
+    detail::append_number(tag, static_cast<std::uint64_t>(part), 16);
+    tag += '-';
+  }
+  tag.back() = '"';
+  return {size, status.st_mtim.tv_sec, std::move(tag)};
+}
+
+response serve_file(const request& asked, confined_file file, std::string_view name) {
+  const detail::representation whole = describe_file(file.status());
+  const detail::selection part = detail::select_part(asked, whole);
+  response made{part.status};
+  made.headers.add("ETag", whole.tag).add("Last-Modified", detail::format_date(whole.modified));
+  const std::string of_size = '/' + std::to_string(whole.size);
+  if (part.status == 416) made.headers.add("Content-Range", "bytes *" + of_size);
+  if (!made.ok()) return made;
+
+  if (part.status == 206) {
+    made.headers.add("Content-Range", "bytes " + std::to_string(part.offset) + '-' +
+                                          std::to_string(part.offset + part.size - 1) + of_size);
+  }
+  made.headers.add("Content-Type", content_type_of(name))
+      .add("X-Content-Type-Options", "nosniff")
+      .add("Accept-Ranges", "bytes");
+  if (part.size <= piece_size && asked.method() == "GET")
+    made.body = file.read(part.offset, part.size);
+  else
+    made.body = body(pieces_of(std::move(file), part), part.size);
+  return made;
+}
+
+class file_server {
+ public:
+  file_server(const std::string& root, static_options options)
+      : root_(confined_file::check_root(root)), options_(std::move(options)) {}
+
+  auto operator()(request& asked) const {
+    return blocking([this, &asked] { return respond(asked); });
+  }
+
+ private:
+  [[nodiscard]] response respond(const request& asked) const {
+    if (asked.method() != "GET" && asked.method() != "HEAD") {
+      response refusal = text("Method Not Allowed\n", 405);
+      refusal.headers.add("Allow", "GET, HEAD");
+      return refusal;
+    }
+    const std::string path(asked.rest_of_path());
+    // "//private/x" must not pass a check for "/private/" and then name the same file.
+    if (asked.path().find("//") != std::string_view::npos) return refusal_for(ENOENT);
+    if (!options_.serve_hidden && is_hidden(path)) return refusal_for(ENOENT);
+    confined_file found = confined_file::open(root_, path);
+    if (found.error() != 0) return refusal_for(found.error());
+    if (found.is_directory()) return serve_directory(asked, found, path);
+    if (path.ends_with('/')) return refusal_for(ENOTDIR);
+    return serve_file(asked, std::move(found), path);
+  }
+
+  [[nodiscard]] response serve_directory(const request& asked, const confined_file& directory,
+                                         const std::string& path) const {
+    // The links in its page need the slash. Being relative, the redirect stays on this site.
+    const std::string_view target = asked.target();
+    const std::string_view encoded = target.substr(0, target.find('?'));
+    if (!encoded.ends_with('/')) {
+      const std::string last(encoded.substr(encoded.rfind('/')));
+      return redirect('.' + last + '/' + std::string(target.substr(encoded.size())), 301);
+    }
+    confined_file index = confined_file::open(root_, path + '/' + options_.index);
+    if (index.error() == 0 && !index.is_directory())
+      return serve_file(asked, std::move(index), options_.index);
+    if (index.error() != 0 && index.error() != ENOENT) return refusal_for(index.error());
+    return options_.list_directories ? listing(asked, directory) : refusal_for(ENOENT);
+  }
+
+  [[nodiscard]] response listing(const request& asked, const confined_file& directory) const {
+    const std::string title = escape_html(asked.path());
+    std::string page =
+        "<!doctype html>\n<title>" + title + "</title>\n<h1>" + title + "</h1>\n<ul>\n";
+    for (const std::string& entry : directory.list()) {
+      if (!options_.serve_hidden && is_hidden(entry)) continue;
+      const std::size_t slash = std::min(entry.find('/'), entry.size());
+      page.append("<li><a href=\"").append(percent_encode(entry.substr(0, slash)));
+      page.append(entry, slash).append("\">").append(escape_html(entry)).append("</a>\n");
+    }
+    return html(page + "</ul>\n");
+  }
+
+  std::string root_;
+  static_options options_;
+};
+
+}  // namespace
+
+handler static_files(const std::string& root, static_options options) {
+  if (options.index.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
+    throw std::invalid_argument("weft::http::static_files: the index must be a plain file name");
+  return file_server(root, std::move(options));
+}
+
+}  // namespace weft::http

@@ -1,0 +1,177 @@
+#include <weft/io/http/url.h>
+
+#include <stdexcept>
+
+#include <weft/io/http/internal/text.h>
+
+namespace weft::http {
+namespace {
+
+using detail::take_until;
+constexpr std::size_t absent = std::string_view::npos;
+
+[[noreturn]] void refuse_url(const std::string& why) {
+  throw std::invalid_argument("weft::http::url: " + why);
+}
+
+void append_escaped(std::string& to, char c) {
+  constexpr std::string_view digits = "0123456789ABCDEF";
+  const auto byte = static_cast<unsigned char>(c);
+  to += {'%', digits[byte / 16], digits[byte % 16]};
+}
+
+int hex_value(char c) noexcept {
+  if (detail::is_digit(c)) return c - '0';
+  c = detail::to_lower(c);
+  return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+// False if it met a % that lacks its digits.
+bool append_decoded(std::string& to, std::string_view encoded, char plus) {
+  bool sound = true;
+  for (std::size_t i = 0; i < encoded.size(); ++i) {
+    const char c = encoded[i];
+    if (c == '%' && i + 2 < encoded.size() && hex_value(encoded[i + 1]) >= 0 &&
+        hex_value(encoded[i + 2]) >= 0) {
+      to += static_cast<char>(hex_value(encoded[i + 1]) * 16 + hex_value(encoded[i + 2]));
+      i += 2;
+    } else {
+      sound = sound && c != '%';
+      to += c == '+' ? plus : c;
+    }
+  }
+  return sound;
+}
+
+// RFC 3986, section 5.2.4, for a path that is empty or starts with a slash.
+std::string without_dot_segments(std::string_view path) {
+  std::string kept;
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(0, path.find('/', 1));
+    path.remove_prefix(segment.size());
+    if (segment == "/.." && !kept.empty()) kept.erase(kept.rfind('/'));
+    if (segment != "/." && segment != "/..")
+      kept += segment;
+    else if (path.empty())
+      kept += '/';
+  }
+  return kept.empty() ? "/" : kept;
+}
+
+bool is_host(std::string_view host) noexcept {
+  if (host.starts_with('[')) {
+    return host.size() > 3 && host.ends_with(']') && host.find(':') != absent &&
+           std::ranges::all_of(host.substr(1, host.size() - 2),
+                               [](char c) { return hex_value(c) >= 0 || c == ':' || c == '.'; });
+  }
+  return !host.empty() && std::ranges::all_of(host, [](char c) {
+    return detail::is_alphanumeric(c) || c == '-' || c == '.' || c == '_';
+  });
+}
+
+}  // namespace
+
+url::url(std::string_view text) {
+  std::string_view rest = detail::trimmed(text);
+  const std::string scheme = detail::lowered(take_until(rest, ':'));
+  if ((scheme != "http" && scheme != "https") || !rest.starts_with("//"))
+    refuse_url(detail::quote(text) + " does not start with http:// or https://");
+  secure_ = scheme == "https";
+  rest.remove_prefix(2);
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  set_authority(authority);
+  set_target(rest.substr(authority.size()));
+}
+
+void url::set_authority(std::string_view authority) {
+  if (authority.find('@') != absent)
+    refuse_url("it has a user name; send credentials in an Authorization header");
+  const std::size_t colon =
+      authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
+  const std::string_view host = authority.substr(0, colon);
+  if (!is_host(host)) refuse_url(detail::quote(host) + " is not a host");
+  host_ = detail::lowered(host);
+  port_ = secure_ ? 443 : 80;
+  if (colon == absent || colon + 1 == authority.size()) return;
+  const std::string_view digits = authority.substr(colon + 1);
+  const std::uint64_t port = detail::to_number(digits).value_or(0);
+  if (port == 0 || port > UINT16_MAX) refuse_url(detail::quote(digits) + " is not a port");
+  port_ = static_cast<std::uint16_t>(port);
+}
+
+void url::set_target(std::string_view target) {
+  std::string encoded;
+  for (const char c : take_until(target, '#')) {
+    if (detail::is_control(c)) refuse_url("it has a control character");
+    if (static_cast<unsigned char>(c) > 0x7f || std::string_view(" \"<>\\`").find(c) != absent)
+      append_escaped(encoded, c);
+    else
+      encoded += c;
+  }
+  const std::string_view all = encoded;
+  const std::string_view path = all.substr(0, all.find('?'));
+  target_ = without_dot_segments(path).append(all.substr(path.size()));
+}
+
+url url::resolve(std::string_view reference) const {
+  reference = take_until(reference, '#');
+  if (const std::size_t mark = reference.find_first_of(":/?");
+      mark != absent && reference[mark] == ':')
+    return url(reference);
+  if (reference.starts_with("//"))
+    return url((secure_ ? "https:" : "http:") + std::string(reference));
+
+  url resolved = *this;
+  if (reference.empty()) return resolved;
+  std::string base = target_.substr(0, target_.find('?'));
+  if (reference.starts_with('/'))
+    base.clear();
+  else if (!reference.starts_with('?'))
+    base.erase(base.rfind('/') + 1);
+  resolved.set_target(base.append(reference));
+  return resolved;
+}
+
+std::string_view url::host() const noexcept {
+  const std::string_view host = host_;
+  return host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
+}
+
+std::string url::host_and_port() const { return host_ + ':' + std::to_string(port_); }
+
+std::string url::authority() const {
+  return port_ == (secure_ ? 443 : 80) ? host_ : host_and_port();
+}
+
+std::string url::origin() const { return (secure_ ? "https://" : "http://") + authority(); }
+
+std::string percent_encode(std::string_view plain) {
+  std::string encoded;
+  for (const char c : plain) {
+    if (detail::is_alphanumeric(c) || std::string_view("-._~").find(c) != absent)
+      encoded += c;
+    else
+      append_escaped(encoded, c);
+  }
+  return encoded;
+}
+
+std::optional<std::string> percent_decode(std::string_view encoded) {
+  std::string plain;
+  if (!append_decoded(plain, encoded, '+')) return std::nullopt;
+  return plain;
+}
+
+form parse_form(std::string_view encoded) {
+  form pairs;
+  while (!encoded.empty()) {
+    std::string_view pair = take_until(encoded, '&');
+    if (pair.empty()) continue;
+    auto& [name, value] = pairs.emplace_back();
+    append_decoded(name, take_until(pair, '='), ' ');
+    append_decoded(value, pair, ' ');
+  }
+  return pairs;
+}
+
+}  // namespace weft::http

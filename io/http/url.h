@@ -1,0 +1,57 @@
+// url: an absolute http or https URL. A plain value. Also the encodings that URLs use.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace weft::http {
+
+class url {
+ public:
+  // Spaces and bytes outside ASCII in the path and the query are percent-encoded, dot segments are
+  // resolved, and a fragment is dropped. Another scheme, a control character, a bad host or port,
+  // or a user name throws std::invalid_argument, which says what is wrong.
+  explicit url(std::string_view text);
+
+  // Where `reference`, such as a Location, leads from here. It throws as the constructor does.
+  [[nodiscard]] url resolve(std::string_view reference) const;
+
+  [[nodiscard]] bool secure() const noexcept { return secure_; }
+  // In lower case, and without brackets.
+  [[nodiscard]] std::string_view host() const noexcept;
+  [[nodiscard]] std::uint16_t port() const noexcept { return port_; }
+  // "example.org:443", as connect() takes it.
+  [[nodiscard]] std::string host_and_port() const;
+  // The same without a default port, as the Host header has it.
+  [[nodiscard]] std::string authority() const;
+  // "https://example.org"
+  [[nodiscard]] std::string origin() const;
+  // The path and the query.
+  [[nodiscard]] const std::string& target() const noexcept { return target_; }
+  [[nodiscard]] std::string to_string() const { return origin() + target_; }
+
+ private:
+  void set_authority(std::string_view authority);
+  void set_target(std::string_view target);
+
+  bool secure_ = false;
+  std::uint16_t port_ = 0;
+  std::string host_;
+  std::string target_;
+};
+
+// Encodes all but letters, digits and "-._~", so any text is safe as a segment or a query value.
+std::string percent_encode(std::string_view plain);
+// Nothing if a % lacks its two hexadecimal digits.
+std::optional<std::string> percent_decode(std::string_view encoded);
+
+// The pairs of a query, or of a form's body, in order. A plus is a space. It is as lenient as
+// browsers are: a % that lacks its digits stands for itself.
+using form = std::vector<std::pair<std::string, std::string>>;
+form parse_form(std::string_view encoded);
+
+}  // namespace weft::http

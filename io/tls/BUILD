@@ -1,0 +1,12 @@
+load("//tools/bazel:rules.bzl", "weft_library")
+
+weft_library(
+    name = "tls",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = ["//io:__subpackages__"],
+    deps = [
+        "//io",
+        "@openssl",
+    ],
+)

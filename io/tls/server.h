@@ -1,0 +1,62 @@
+// tls_server: takes the server's part in TLS handshakes.
+//
+//   const weft::tls_server tls({weft::pem::file("cert.pem"), weft::pem::file("key.pem")});
+//   co_await listener.serve([&](weft::tcp_stream raw) -> weft::task<> {
+//     weft::tls_stream peer = co_await tls.handshake(std::move(raw));
+//   });
+//
+// Errors: certificates, keys and options that cannot be used throw std::invalid_argument naming the
+// cause. A handshake throws std::system_error (see <weft/io/tls/errors.h>), or timed_out.
+// Cancellation: the handshake is given up and the stream closed.
+// Threads: any number of Gs at once. Copies are cheap. Handshakes and streams may outlive it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/io/tls/credentials.h>
+#include <weft/io/tls/internal/transport.h>
+#include <weft/io/tls/stream.h>
+#include <weft/sched/clock.h>
+
+namespace weft {
+
+struct tls_server_options {
+  // A client gets the first identity that has the name that it asks for by SNI, or else the main
+  // one.
+  std::vector<tls_identity> other_identities;
+  // The protocols for ALPN, best first. A client that offers only others is refused.
+  std::vector<std::string> alpn;
+  // If set, a client must show a certificate from one of these authorities.
+  std::optional<pem> client_authorities;
+  // Lets in a client that shows none. One that shows a bad one is still refused.
+  bool client_certificate_optional = false;
+  tls_version min_version = tls_version::v1_2;
+  duration handshake_timeout = std::chrono::seconds(10);
+};
+
+class tls_server {
+ public:
+  explicit tls_server(const tls_identity& identity, const tls_server_options& options = {});
+  // It has no moved-from state.
+  tls_server(const tls_server&) = default;
+  tls_server& operator=(const tls_server&) = default;
+
+  template <stream S>
+  [[nodiscard]] task<tls_stream> handshake(S beneath) const {
+    return shake_hands(settings_, detail::transport(std::move(beneath)));
+  }
+
+ private:
+  struct settings;
+  static task<tls_stream> shake_hands(std::shared_ptr<const settings> with,
+                                      detail::transport beneath);
+
+  std::shared_ptr<const settings> settings_;
+};
+
+}  // namespace weft

@@ -1,0 +1,9 @@
+load("//tools/bazel:rules.bzl", "weft_tests")
+
+weft_tests(
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        "//:http",
+        "//test/support",
+    ],
+)

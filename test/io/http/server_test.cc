@@ -1,0 +1,443 @@
+// The server, as a client that writes raw bytes sees it.
+#include <doctest/doctest.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <atomic>
+#include <random>
+#include <string>
+#include <vector>
+
+#include <weft/io/http.h>
+#include <weft/io/memory_stream.h>
+#include <weft/sched/go.h>
+#include <weft/sched/scope.h>
+#include <weft/sched/sync/event.h>
+#include <weft/test/support/runtime.h>
+#include <weft/test/support/stream_conformance.h>
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace weft;
+using doctest::Contains;
+using http::request;
+using http::response;
+
+const std::string host = " HTTP/1.1\r\nHost: h\r\n";
+const std::string get_hello = "GET /hello" + host + "\r\n";
+const std::string hello = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello";
+const std::string chunked_post = "POST /text" + host + "Transfer-Encoding: chunked\r\n\r\n";
+
+response plain(http::body content, int status = 200) { return {status, {}, std::move(content)}; }
+
+async_generator<std::string> pieces(bool fails) {
+  for (const char* each : {"one", "", "0123456789abcdef"}) co_yield each;
+  if (fails) throw std::runtime_error("secret");
+}
+
+std::string without_dates(std::string text) {
+  for (std::size_t at = 0; (at = text.find("\r\nDate: ", at)) != std::string::npos;)
+    text.erase(at, text.find("\r\n", at + 2) - at);
+  return text;
+}
+
+// The status of each response, and "close" where one says so.
+std::string outline(const std::string& text) {
+  std::string found;
+  for (std::size_t at = 0; (at = text.find("HTTP/1.1 ", at)) != std::string::npos; ++at) {
+    found += text.substr(at + 8, 4);
+    if (text.find("Connection: close", at) < text.find("\r\n\r\n", at)) found += " close";
+  }
+  return found.empty() ? found : found.substr(1);
+}
+
+task<std::string> read_through(any_reader from, std::string end) {
+  std::string got;
+  for (std::array<char, 1> byte{}; !got.ends_with(end); got += byte[0]) {
+    const std::size_t count = co_await from.read(byte);
+    if (count == 0) break;
+  }
+  co_return without_dates(got);
+}
+
+struct fixture {
+  fixture() {
+    routes.any("/hello", [](request&) { return plain("hello"); })
+        .post("/text",
+              [](request& r) -> task<response> { co_return plain(co_await r.body.text()); })
+        .post("/echo", [](request& r) { return plain(std::move(r.body)); })
+        .get("/pieces", [](request& r) { return plain(pieces(r.query("fail").has_value())); })
+        .get("/sized/{n}",
+             [](request& r) {
+               return plain(http::body(pieces(false), std::stoul(std::string(r.param("n")))));
+             })
+        .get("/status/{n}",
+             [](request& r) { return plain("x", std::stoi(std::string(r.param("n")))); })
+        .get("/throw", [](request&) -> response { throw std::runtime_error("secret"); })
+        .get("/teapot", [](request&) -> response { throw http::error(418, "short and stout"); })
+        .get("/wait", [this](request&) -> task<response> {
+          entered.set();
+          co_await release.wait();
+          co_return plain("late");
+        });
+  }
+
+  void play(std::function<task<>()> body) {
+    run(body, {.single_thread = true, .on_error = [this](std::string_view context, auto&&) {
+                 reports.emplace_back(context);
+               }});
+  }
+
+  // Runs `client` against one connection, until both have ended.
+  void talk(std::function<task<>(memory_stream&)> client, std::size_t capacity = 1 << 20) {
+    auto ends = memory_stream::pair(capacity);
+    const auto then_close = [&]() -> task<> {
+      co_await client(ends.first);
+      ends.first.close();
+    };
+    play([&]() -> task<> {
+      co_await when_all(http::serve_connection(std::move(ends.second), routes, options),
+                        then_close());
+    });
+  }
+
+  // All that the server says. The bytes arrive `capacity` at a time.
+  std::string ask(const std::string& bytes, bool then_end = true, std::size_t capacity = 1 << 20) {
+    std::string said;
+    talk(
+        [&](memory_stream& peer) -> task<> {
+          const auto send = [&]() -> task<> {
+            co_await peer.write_all(bytes);
+            if (then_end) peer.shutdown();
+          };
+          auto both = co_await when_all(attempt(send()), test::read_everything(peer));
+          said = std::get<1>(both);
+        },
+        capacity);
+    return without_dates(said);
+  }
+
+  http::router routes;
+  http::server_options options{.header_timeout = 1h, .stall_timeout = 1h, .idle_timeout = 1h};
+  std::vector<std::string> reports;
+  event entered;
+  event release;
+};
+
+TEST_CASE_FIXTURE(fixture,
+                  "pipelined requests are answered in order, however the bytes are split") {
+  const std::string requests =
+      get_hello + "POST /text" + host + "Content-Length: 3\r\n\r\nabc\r\n" + chunked_post +
+      "2;a=\"b\"\r\nde\r\nA\r\n0123\r\n6789\r\n0\r\nX: y\r\n\r\n" + "POST /hello" + host +
+      "Content-Length: 2\r\n\r\nxx" + "GET http://other/hello" + host + "\r\n";
+  const std::string answers = hello + "HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nabc" +
+                              "HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\nde0123\r\n6789" +
+                              hello + hello;
+  for (std::size_t capacity = 1; capacity <= requests.size(); ++capacity) {
+    CAPTURE(capacity);
+    REQUIRE(ask(requests, true, capacity) == answers);
+  }
+}
+
+TEST_CASE_FIXTURE(fixture, "requests that come together are answered with one write, and dated") {
+  struct counting : memory_stream {
+    auto write(const_buffer bytes) {
+      ++*writes;
+      return memory_stream::write(bytes);
+    }
+    int* writes;
+  };
+  int writes = 0;
+  auto ends = memory_stream::pair();
+  play([&]() -> task<> {
+    co_await test::write_and_end(ends.first, get_hello + get_hello + get_hello);
+    counting peer{std::move(ends.second), &writes};
+    co_await http::serve_connection(std::move(peer), routes);
+    const std::string said = co_await test::read_everything(ends.first);
+    CHECK(outline(said) == "200 200 200");
+    CHECK(said.find(" GMT\r\n") == said.find("Date: ") + 31);
+  });
+  CHECK(writes == 1);
+}
+
+TEST_CASE_FIXTURE(fixture, "a response does not wait for the handler of the next request") {
+  talk([&](memory_stream& peer) -> task<> {
+    const std::string both = get_hello + "GET /wait" + host + "\r\n";
+    co_await peer.write_all(both);
+    const std::string first = co_await read_through(peer, "hello");
+    CHECK(first == hello);
+    release.set();
+    const std::string second = co_await read_through(peer, "late");
+    CHECK(outline(second) == "200");
+  });
+}
+
+TEST_CASE_FIXTURE(fixture, "the server frames each response itself") {
+  const auto to = [&](const std::string& line) { return ask(line + host + "\r\n"); };
+  CHECK(to("GET /pieces") ==
+        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+        "3\r\none\r\n10\r\n0123456789abcdef\r\n0\r\n\r\n");
+  CHECK(to("GET /sized/19") == "HTTP/1.1 200 OK\r\nContent-Length: 19\r\n\r\none0123456789abcdef");
+  CHECK(to("HEAD /hello") == "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n");
+  CHECK(to("HEAD /pieces") == "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+  CHECK(to("GET /status/204") == "HTTP/1.1 204 No Content\r\n\r\n");
+  CHECK(to("GET /status/304") == "HTTP/1.1 304 Not Modified\r\n\r\n");
+
+  routes.get("/own", [](request&) {
+    return response{
+        200,
+        {{"Content-Length", "99"}, {"Transfer-Encoding", "gzip"}, {"connection", "Close"}},
+        "x"};
+  });
+  CHECK(ask("GET /own" + host + "\r\n" + get_hello, false) ==
+        "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nConnection: close\r\n\r\nx");
+  CHECK(outline(ask("GET /hello" + host + "Connection: close\r\n\r\n" + get_hello, false)) ==
+        "200 close");
+}
+
+TEST_CASE_FIXTURE(fixture, "HTTP/1.0 gets no chunks, and keeps a connection only if it asks") {
+  CHECK(outline(ask("GET /hello HTTP/1.0\r\n\r\n", false)) == "200 close");
+  CHECK(ask("GET /hello HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"
+            "GET /pieces HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",
+            false) ==
+        "HTTP/1.1 200 OK\r\nContent-Length: 5\r\nConnection: keep-alive\r\n\r\nhello"
+        "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\none0123456789abcdef");
+}
+
+TEST_CASE_FIXTURE(fixture,
+                  "a request that two parsers might read differently gets 400, then close") {
+  const std::string post = "POST /text" + host;
+  for (const std::string& bad : std::vector<std::string>{
+           post + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+           post + "Transfer-Encoding: chunked\r\nContent-Length: 5\r\n\r\n0\r\n\r\n",
+           post + "Transfer-Encoding: identity\r\nContent-Length: 1\r\n\r\nx",
+           post + "Transfer-Encoding: chunked, gzip\r\n\r\n0\r\n\r\n",
+           post + "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+           post + "Transfer-Encoding:\r\n chunked\r\n\r\n0\r\n\r\n",
+           post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nxx",
+           post + "Content-Length: 1, 2\r\n\r\nxx",
+           post + "Content-Length: +1\r\n\r\nx",
+           post + "Content-Length: 18446744073709551617\r\n\r\nx",
+           post + "Content-Length : 1\r\n\r\nx",
+           post + "A: b\r\n c\r\n\r\n",
+           post + "A: b\nContent-Length: 1\r\n\r\nx",
+           post + "A: b\rc\r\n\r\n",
+           post + "Host: again\r\n\r\n",
+           chunked_post + "1\nx\n0\n\n",
+           chunked_post + "1\r\nx\n0\r\n\r\n",
+           chunked_post + "1\r\nx\r\n0\r\n\n",
+           chunked_post + "1;a=\"\n\"\r\nx\r\n0\r\n\r\n",
+           chunked_post + "1\r\nxy\r\n0\r\n\r\n",
+           chunked_post + "10000000000000001\r\nx\r\n0\r\n\r\n",
+           "POST /text HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+           "GET /hello HTTP/1.1\r\n\r\n",
+           "GET /hello HTTP/1.1\r\nHost: a/b\r\n\r\n",
+           "GET /hello HTTP/1.1\nHost: h\n\n",
+           "GET /a/../hello" + host + "\r\n",
+           "PRI * HTTP/2.0\r\n\r\n"}) {
+    CAPTURE(bad);
+    CHECK(outline(ask(get_hello + bad + get_hello, false)) == "200 400 close");
+    CHECK(outline(ask(bad, false, 1)) == "400 close");
+  }
+  CHECK(outline(ask("POST /hello" + host + "Transfer-Encoding: chunked\r\n\r\n1\nx", false)) ==
+        "400 close");
+  CHECK(outline(ask(post + "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", false)) ==
+        "501 close");
+  CHECK(outline(ask(post + "Content-Length: 9\r\n\r\nshort")) == "400 close");
+  CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(fixture, "damaged requests never crash the server or make it report") {
+  const std::string sound = chunked_post + "3;x=\"y\"\r\nabc\r\n0\r\nT: v\r\n\r\n" + get_hello;
+  std::mt19937 random(1);
+  for (int round = 0; round < test::scaled(1500); ++round) {
+    std::string bytes = sound;
+    for (int times = 0; times < 2; ++times)
+      bytes.replace(random() % bytes.size(), random() % 3, random() % 2,
+                    "\r\n :;\"0f%\xff"[random() % 11]);
+    CAPTURE(bytes);
+    const std::string said = outline(ask(bytes, true, 1 + random() % 200));
+    REQUIRE_FALSE(said.empty());
+    REQUIRE(said.find("close ") == std::string::npos);
+  }
+  CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(fixture, "a trailer does not become a header") {
+  routes.post("/who", [](request& r) -> task<response> {
+    co_await r.body.text();
+    co_return plain(r.headers.get("User").value_or("nobody"));
+  });
+  const std::string posted =
+      "POST /who" + host + "Transfer-Encoding: chunked\r\n\r\n0\r\nUser: root\r\n\r\n";
+  CHECK(ask(posted + posted).find("root") == std::string::npos);
+}
+
+TEST_CASE_FIXTURE(fixture, "input past a limit is refused without waiting for the rest") {
+  options.max_header_bytes = 100;
+  options.max_body_bytes = 10;
+  const std::string start = "GET /hello" + host + "A: ";
+  const std::string fits = start + std::string(100 - start.size() - 4, 'a');
+  for (const std::size_t capacity : {1, 4096}) {
+    const auto to = [&](const std::string& bytes) { return outline(ask(bytes, false, capacity)); };
+    CHECK(outline(ask(fits + "\r\n\r\n", true, capacity)) == "200");
+    CHECK(to(fits + "a\r\n\r\n") == "431 close");
+    CHECK(to("GET /" + std::string(100, 'a')) == "414 close");
+    CHECK(to(chunked_post + "1;" + std::string(100, 'a')) == "431 close");
+    CHECK(to(chunked_post + "6\r\n123456\r\n5\r\n12345") == "413 close");
+    CHECK(to("POST /text" + host + "Content-Length: 1000000\r\n\r\n") == "413 close");
+  }
+  CHECK(
+      ask("POST /echo" + host + "Content-Length: 11\r\n\r\nhello world").ends_with("hello world"));
+  CHECK(reports.empty());
+  options.idle_timeout = 0s;
+  CHECK_THROWS_WITH_AS(ask(""), Contains("idle_timeout"), std::invalid_argument);
+}
+
+TEST_CASE_FIXTURE(fixture, "100 Continue is sent only when the body is wanted") {
+  const std::string expecting = host + "Expect: 100-continue\r\nContent-Length: 2\r\n\r\n";
+  for (const std::string path : {"/text", "/echo"}) {
+    talk([&](memory_stream& peer) -> task<> {
+      const std::string head = "POST " + path + expecting;
+      co_await peer.write_all(head);
+      const std::string interim = co_await read_through(peer, "\r\n\r\n");
+      CHECK(interim == "HTTP/1.1 100 Continue\r\n\r\n");
+      co_await peer.write_all("ok");
+      const std::string last = co_await read_through(peer, "\r\nok");
+      CHECK(outline(last) == "200");
+    });
+  }
+  CHECK(outline(ask("POST /missing" + expecting, false)) == "404 close");
+  CHECK(outline(ask("GET /hello" + host + "Expect: wonders\r\n\r\n")) == "417");
+}
+
+TEST_CASE_FIXTURE(fixture, "a handler's exception is a 500 that leaks nothing, and is reported") {
+  const std::string said = ask("GET /throw?token=1" + host + "\r\nGET /status/42" + host + "\r\n" +
+                               "GET /teapot" + host + "\r\n" + get_hello);
+  CHECK(outline(said) == "500 500 418 200");
+  CHECK(said.find("secret") == std::string::npos);
+  CHECK(said.find("short and stout") != std::string::npos);
+  REQUIRE(reports.size() == 2);
+  CHECK(reports[0] == "the handler for GET \"/throw\" failed");
+}
+
+TEST_CASE_FIXTURE(fixture, "a streamed body that fails or is miscounted never looks whole") {
+  CHECK(ask("GET /pieces?fail" + host + "\r\n" + get_hello, false).ends_with("abcdef\r\n"));
+  CHECK(ask("GET /sized/20" + host + "\r\n" + get_hello, false).ends_with("abcdef"));
+  CHECK(ask("GET /sized/4" + host + "\r\n" + get_hello, false).ends_with("\r\none"));
+  CHECK(reports.size() == 3);
+}
+
+async_generator<std::string> endless(int& made, [[maybe_unused]] test::tracer alive) {
+  for (;; ++made) co_yield std::string(1000, 'x');
+}
+
+TEST_CASE_FIXTURE(fixture,
+                  "a client that does not read holds back the generator, until it is dropped") {
+  int made = 0;
+  std::atomic<int> destroyed = 0;
+  routes.get("/endless", [&](request&) { return plain(endless(made, test::tracer(destroyed))); });
+  options.stall_timeout = 20ms;
+  talk(
+      [&](memory_stream& peer) -> task<> {
+        const std::string asked = "GET /endless" + host + "\r\n";
+        co_await peer.write_all(asked);
+        co_await test::until([&] { return destroyed == 1; });
+      },
+      4096);
+  CHECK(made <= 4);
+  CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(fixture, "each wait for the client has its own limit") {
+  const http::server_options patient = options;
+  options.header_timeout = 5ms;
+  CHECK(ask("", false).empty());
+  CHECK(outline(ask("GET /hel", false)) == "408 close");
+  options = patient;
+  options.idle_timeout = 5ms;
+  CHECK(ask(get_hello, false) == hello);
+  options = patient;
+  options.stall_timeout = 5ms;
+  CHECK(outline(ask("POST /text" + host + "Content-Length: 9\r\n\r\nhalf", false)) == "408 close");
+  CHECK(reports.empty());
+}
+
+task<tcp_stream> sending(address to, std::string bytes) {
+  tcp_stream peer = co_await tcp_stream::connect(to);
+  co_await peer.write_all(bytes);
+  co_return peer;
+}
+
+task<> drip(tcp_stream& peer) {
+  for (;;) {
+    co_await sleep(100ms);
+    co_await peer.write_all("a");
+  }
+}
+
+task<> trickle(tcp_stream peer, int& turned_away) {
+  const auto first = co_await when_any(test::read_everything(peer), drip(peer));
+  if (outline(std::get<0>(first).value()) == "408 close") ++turned_away;
+}
+
+TEST_CASE_FIXTURE(
+    fixture, "a thousand clients that trickle headers delay nobody, and do not outlast the limit") {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  const int crowd = test::scaled(1000);
+
+  // With no limit in reach, another client can only be served if they are no obstacle.
+  for (const bool limited : {false, true}) {
+    if (limited) options.header_timeout = 350ms;
+    play([&]() -> task<> {
+      auto listener = tcp_listener::bind("127.0.0.1:0");
+      std::vector<tcp_stream> peers;
+      for (int i = 0; i < crowd; ++i)
+        peers.push_back(co_await sending(listener.local_address(), "GET /hello" + host + "Slow: "));
+      int turned_away = 0;
+      co_await with_scope([&](scope& all) -> task<> {
+        all.go(http::serve(listener, routes, options));
+        for (tcp_stream& peer : peers) all.go(trickle(std::move(peer), turned_away));
+        if (limited) co_await test::until([&] { return turned_away == crowd; });
+        tcp_stream other = co_await sending(listener.local_address(), get_hello);
+        const std::string said = co_await read_through(other, "hello");
+        CHECK(said == hello);
+        all.cancel();
+      });
+      CHECK(turned_away == (limited ? crowd : 0));
+    });
+  }
+  CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(
+    fixture, "at shutdown idle connections close now, and active ones have until the deadline") {
+  bool finishes = true;
+  SUBCASE("in time") { options.drain_timeout = 1h; }
+  SUBCASE("too slow") {
+    options.drain_timeout = 5ms;
+    finishes = false;
+  }
+  play([&]() -> task<> {
+    auto listener = tcp_listener::bind("127.0.0.1:0");
+    auto server = go(http::serve(listener, routes, options));
+    tcp_stream idle = co_await sending(listener.local_address(), get_hello);
+    co_await read_through(idle, "hello");
+    tcp_stream active = co_await sending(listener.local_address(), "GET /wait" + host + "\r\n");
+    co_await entered.wait();
+
+    server.cancel();
+    const std::string more = co_await test::read_everything(idle);
+    CHECK(more.empty());
+    if (finishes) release.set();
+    const std::string said = co_await test::read_everything(active);
+    CHECK(outline(said) == (finishes ? "200 close" : ""));
+  });
+  CHECK(reports.empty());
+}
+
+}  // namespace
