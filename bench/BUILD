@@ -6,7 +6,10 @@ weft_binary(
         "yardstick/*.cc",
         "yardstick/*.h",
     ]),
-    deps = ["//:weft"],
+    deps = [
+        "//:http",
+        "//:weft",
+    ],
 )
 
 weft_binary(

@@ -5,6 +5,8 @@ package(default_visibility = ["//test:__subpackages__"])
 # What an example needs besides //:weft, by its name.
 EXTRA_DEPS = {
     "sqlite_server": ["@sqlite3"],
+    "fetch": ["//:http"],
+    "http_server": ["//:http"],
 }
 
 [

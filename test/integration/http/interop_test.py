@@ -1,0 +1,279 @@
+#!/usr/bin/env python3
+"""weft's HTTP and TLS against programs that others wrote, on loopback.
+
+usage: interop_test.py HTTP_SERVER FETCH [unittest's arguments]
+
+curl, wrk and openssl s_client talk to examples/http_server, and examples/fetch talks to nginx and
+openssl s_server. Each program is started by the test and stopped by its process id.
+"""
+
+import os
+import random
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+SERVER, FETCH = (os.path.abspath(path) for path in sys.argv[1:3])
+NGINX = shutil.which("nginx", path=os.environ.get("PATH", "") + ":/usr/sbin")
+PATIENCE = 40  # seconds; only a failing test uses them up
+LARGE = random.Random(1).randbytes(3_000_000)
+# No proxy may come between the two ends.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+CLOSING_GET = b"GET /hello/tls HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+
+Outcome = subprocess.CompletedProcess[bytes]
+Process = subprocess.Popen[bytes]
+
+
+def run(*command: str, stdin: bytes = b"", **variables: str) -> Outcome:
+    return subprocess.run(
+        command, input=stdin, capture_output=True, timeout=PATIENCE, env=ENVIRONMENT | variables
+    )
+
+
+def output(*command: str, stdin: bytes = b"") -> bytes:
+    done = run(*command, stdin=stdin)
+    assert done.returncode == 0, f"{command} gave {done.returncode}: {done.stderr!r}"
+    return done.stdout
+
+
+def curl(*arguments: str, stdin: bytes = b"") -> bytes:
+    return output("curl", "-q", "-sS", "--cacert", "ca.pem", *arguments, stdin=stdin)
+
+
+@contextmanager
+def started(*command: str, sockets: tuple[int, ...] = (), **variables: str) -> Iterator[Process]:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pass_fds=sockets,
+        env=ENVIRONMENT | variables,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def await_line(process: Process, pattern: str) -> str:
+    """The first group of the first line of its output that matches."""
+    assert process.stdout
+    for line in process.stdout:
+        if found := re.search(pattern, line.decode()):
+            return found[1]
+    raise AssertionError(f"{process.args!r} ended without saying {pattern}")
+
+
+@contextmanager
+def weft_server(secure: bool = False, **variables: str) -> Iterator[tuple[Process, str]]:
+    tls = ["--cert", "good.pem", "--key", "key.pem"] if secure else []
+    with started(SERVER, "--listen", "127.0.0.1:0", "--root", "www", *tls, **variables) as process:
+        yield process, await_line(process, r"listening on (\S+)")
+
+
+@contextmanager
+def openssl_server(certificate: str, *options: str) -> Iterator[str]:
+    command = ["openssl", "s_server", "-accept", "127.0.0.1:0", "-www", "-key", "key.pem"]
+    with started(*command, "-cert", certificate, *options) as process:
+        yield "https://" + await_line(process, r"ACCEPT (\S+)") + "/"
+
+
+@contextmanager
+def nginx() -> Iterator[tuple[str, str]]:
+    """Gives its plain and secure origins. It inherits sockets that are listening already."""
+    any_port = ("127.0.0.1", 0)
+    with socket.create_server(any_port) as plain, socket.create_server(any_port) as secure:
+        here, there = (f"127.0.0.1:{each.getsockname()[1]}" for each in (plain, secure))
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        temporary = "".join(f"{kind}_temp_path temp;" for kind in kinds)
+        # Otherwise root's worker becomes nobody, who cannot read the files.
+        user = "user root;" if os.geteuid() == 0 else ""
+        Path("nginx.conf").write_text(f"""
+            daemon off; {user} pid nginx.pid; events {{}}
+            http {{
+              access_log off; {temporary}
+              server {{
+                listen {here}; listen {there} ssl; root www; keepalive_requests 7;
+                ssl_certificate good.pem; ssl_certificate_key key.pem;
+                location /connection {{ return 200 "$connection\\n"; }}
+                location /moved {{ return 302 https://{there}/small.txt; }}
+                location /chunked/ {{ alias www/; ssi on; ssi_types *; }}
+              }}
+            }}""")
+        inherited = (plain.fileno(), secure.fileno())
+        for descriptor in inherited:
+            os.set_blocking(descriptor, False)
+        command = [str(NGINX), "-p", os.getcwd(), "-c", "nginx.conf", "-e", "stderr"]
+        with started(*command, sockets=inherited, NGINX="{};{};".format(*inherited)) as master:
+            try:
+                yield f"http://{here}", f"https://{there}"
+            finally:
+                # Killing it would leave its worker behind.
+                master.terminate()
+                master.wait(PATIENCE)
+
+
+def make_certificates() -> None:
+    for key in ("key.pem", "ca-key.pem"):
+        output(*"openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out".split(), key)
+    output(*"openssl req -x509 -key ca-key.pem -subj /CN=authority -out ca.pem".split())
+    ours = "DNS:localhost,IP:127.0.0.1"
+    by_authority = "-CA ca.pem -CAkey ca-key.pem"
+    for name, names, options in [
+        ("good", ours, f"{by_authority} -days 1"),
+        ("expired", ours, f"{by_authority} -days 0"),
+        ("wrong-name", "DNS:other.test", f"{by_authority} -days 1"),
+        ("self-signed", ours, "-signkey key.pem -days 1"),
+    ]:
+        Path("names").write_text(f"subjectAltName={names}\n")
+        asked = output(*f"openssl req -new -key key.pem -subj /CN={name}".split())
+        output(*f"openssl x509 -req -extfile names {options} -out {name}.pem".split(), stdin=asked)
+
+
+def setUpModule() -> None:
+    scratch = tempfile.TemporaryDirectory(dir=os.environ.get("TEST_TMPDIR"))
+    unittest.addModuleCleanup(scratch.cleanup)
+    os.chdir(scratch.name)
+    Path("www").mkdir()
+    Path("www/small.txt").write_text("small\n")
+    Path("www/large.bin").write_bytes(LARGE)
+    make_certificates()
+
+
+class OurServer(unittest.TestCase):
+    def test_curl_gets_files_ranges_and_streams_and_uploads(self) -> None:
+        for secure, poller in [(False, "epoll"), (True, "")]:
+            variables = {"WEFT_IO": poller} if poller else {}
+            with self.subTest(secure=secure), weft_server(secure, **variables) as (_, origin):
+                self.assertEqual(curl(f"{origin}/hello/a%20b"), b"Hello, a b!\n")
+                self.assertEqual(curl(f"{origin}/count/2"), b"1\n2\n")
+                self.assertEqual(curl("--http1.0", f"{origin}/count/2"), b"1\n2\n")
+                self.assertTrue(curl(f"{origin}/large.bin") == LARGE)
+                self.assertTrue(curl("-r", "5-999999", f"{origin}/large.bin") == LARGE[5:1_000_000])
+                self.assertIn(b"Content-Length: 3000000", curl("-I", f"{origin}/large.bin"))
+                self.assertIn(b'href="small.txt"', curl(f"{origin}/"))
+
+                def status(*arguments: str) -> bytes:
+                    return curl("-o", "discarded", "-w", "%{http_code}", *arguments)
+
+                self.assertEqual(status("--etag-save", "tag", f"{origin}/small.txt"), b"200")
+                self.assertEqual(status("--etag-compare", "tag", f"{origin}/small.txt"), b"304")
+                self.assertEqual(status("--path-as-is", f"{origin}/../key.pem"), b"400")
+                self.assertEqual(status(f"{origin}/count/x"), b"400")
+
+                # Chunked, and after 100 Continue.
+                waiting = ["--expect100-timeout", str(2 * PATIENCE)]
+                echoed = curl(*waiting, "-X", "POST", "-T", "-", f"{origin}/echo", stdin=LARGE)
+                self.assertTrue(echoed == LARGE)
+                twice = curl("-w", "%{num_connects}", *[f"{origin}/small.txt"] * 2)
+                self.assertEqual(twice, b"small\n1small\n0")
+
+    def test_wrk_meets_no_error(self) -> None:
+        for secure in (False, True):
+            with self.subTest(secure=secure), weft_server(secure) as (_, origin):
+                curl(f"{origin}/hello/ready")
+                said = output("wrk", "-t1", "-c8", "-d1s", "--timeout", "30s", f"{origin}/hello/x")
+                self.assertRegex(said, rb"\b[1-9]\d* requests in")
+                self.assertNotRegex(said, rb"Socket errors|Non-2xx")
+
+    def test_s_client_verifies_resumes_and_is_refused_old_versions(self) -> None:
+        with weft_server(secure=True) as (_, origin):
+            command = ["openssl", "s_client", "-connect", origin.removeprefix("https://")]
+            command += ["-ign_eof"]
+            command += "-CAfile ca.pem -verify_return_error -verify_hostname localhost".split()
+            for version in ("-tls1_2", "-tls1_3"):
+                offer = [version, "-alpn", "h2,http/1.1"]
+                said = output(*command, *offer, "-sess_out", "session", stdin=CLOSING_GET)
+                self.assertIn(b"ALPN protocol: http/1.1", said)
+                # It says "closed" only after a close_notify.
+                self.assertRegex(said, rb"(?s)Hello, tls!\n.*closed")
+                again = output(*command, *offer, "-sess_in", "session", stdin=CLOSING_GET)
+                self.assertIn(b"Reused, TLS", again)
+            old = run(*command, "-tls1_1", "-cipher", "DEFAULT@SECLEVEL=0", stdin=CLOSING_GET)
+            self.assertIn(b"alert protocol version", old.stderr)
+
+    def test_a_signal_lets_the_response_finish_and_exits_cleanly(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with self.subTest(number), weft_server() as (server, origin):
+                with started("curl", "-q", "-sSN", f"{origin}/count/3") as client:
+                    await_line(client, "(1)")
+                    server.send_signal(number)
+                    await_line(client, "(3)")
+                    self.assertEqual(client.wait(PATIENCE), 0)
+                self.assertEqual(server.wait(PATIENCE), 0)
+
+    def test_bad_arguments_are_explained(self) -> None:
+        for arguments, cause in [
+            ("--root missing", b"missing"),
+            ("--cert good.pem", b"--key"),
+            ("--cert good.pem --key ca-key.pem", b"does not belong"),
+            ("--listen", b"needs a value"),
+        ]:
+            done = run(SERVER, "--listen", "127.0.0.1:0", *arguments.split())
+            self.assertIn(done.returncode, (1, 2))
+            self.assertIn(cause, done.stderr)
+
+
+class OurClient(unittest.TestCase):
+    @unittest.skipUnless(NGINX, "nginx is missing: tools/install nginx")
+    def test_against_nginx(self) -> None:
+        fetch = [FETCH, "--ca", "ca.pem"]
+        with nginx() as origins:
+            for origin in origins:
+                self.assertTrue(output(*fetch, "--print", f"{origin}/large.bin") == LARGE)
+                self.assertIn(b"chunked\r\n", curl("-i", f"{origin}/chunked/small.txt"))
+                self.assertTrue(output(*fetch, "--print", f"{origin}/chunked/large.bin") == LARGE)
+                self.assertEqual(output(*fetch, "--print", f"{origin}/moved"), b"small\n")
+                # nginx closes each connection after seven requests.
+                urls = [f"{origin}/connection"] * 21
+                numbers = output(*fetch, "--print", "--parallel", "1", *urls)
+                self.assertEqual(len(set(numbers.split())), 3)
+
+            url = f"{origins[0]}/small.txt"
+            saved = "\ufeff" + f"{url}\r\n\r\n" * 50 + f"{origins[0]}/missing"
+            done = run(*fetch, stdin=saved.encode())
+            self.assertEqual(done.stdout.decode().count(f"200 6 {url}\n"), 50)
+            self.assertRegex(done.stdout, rb"(?m)^404 ")
+            self.assertEqual((done.returncode, done.stderr), (1, b""))
+
+    def test_s_server_is_trusted_by_the_given_or_the_systems_roots(self) -> None:
+        for version in ("1.2", "1.3"):
+            with openssl_server("good.pem", "-tls" + version.replace(".", "_")) as url:
+                by_name = url.replace("127.0.0.1", "localhost")
+                page = output(FETCH, "--ca", "ca.pem", "--print", by_name)
+                self.assertIn(f"New, TLSv{version}".encode(), page)
+        with openssl_server("good.pem") as url:
+            self.assertIn(b"not trusted", run(FETCH, url).stderr)
+            self.assertEqual(run(FETCH, url, SSL_CERT_FILE="ca.pem").returncode, 0)
+
+    def test_s_server_gets_the_client_certificate(self) -> None:
+        with openssl_server("good.pem", "-Verify", "1", "-CAfile", "ca.pem") as url:
+            identity = ["--cert", "wrong-name.pem", "--key", "key.pem"]
+            page = output(FETCH, "--ca", "ca.pem", *identity, "--print", url)
+            self.assertIn(b"CN=wrong-name", page)
+            self.assertEqual(run(FETCH, "--ca", "ca.pem", url).returncode, 1)
+
+    def test_bad_certificates_and_old_versions_are_refused(self) -> None:
+        for options, cause in [
+            ("expired.pem", b"certificate has expired"),
+            ("self-signed.pem", b"self-signed certificate"),
+            ("wrong-name.pem", b"for another name"),
+            ("good.pem -tls1_1 -cipher DEFAULT@SECLEVEL=0", b"protocol version"),
+        ]:
+            with self.subTest(options), openssl_server(*options.split()) as url:
+                done = run(FETCH, "--ca", "ca.pem", url)
+                self.assertEqual((done.returncode, done.stdout), (1, b""))
+                self.assertIn(cause, done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], *sys.argv[3:]])
