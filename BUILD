@@ -28,3 +28,22 @@ weft_library(
         "//io:http_header",
     ],
 )
+
+weft_library(
+    name = "sim",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":weft",
+        "//io/sim",
+    ],
+)
+
+weft_library(
+    name = "doctest",
+    testonly = True,
+    visibility = ["//visibility:public"],
+    deps = [
+        ":sim",
+        "//io/sim:doctest",
+    ],
+)

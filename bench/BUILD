@@ -23,3 +23,9 @@ weft_binary(
     srcs = ["churn.cc"],
     deps = ["//:weft"],
 )
+
+weft_binary(
+    name = "sim_seeds",
+    srcs = ["sim_seeds.cc"],
+    deps = ["//:sim"],
+)

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/bazel:rules.bzl", "weft_binary")
 
 package(default_visibility = ["//test:__subpackages__"])
@@ -23,3 +24,9 @@ EXTRA_DEPS = {
         allow_empty = True,
     )
 ]
+
+cc_library(
+    name = "kv",
+    hdrs = glob(["kv/*.h"]),
+    deps = ["//:weft"],
+)

@@ -7,6 +7,7 @@ weft_library(
         ["**/*.h"],
         exclude = [
             "http.h",
+            "sim.h",
             "tls.h",
         ],
     ),
@@ -40,3 +41,10 @@ weft_library(
         ]),
     ]
 ]
+
+# The rest of the simulator is a package of its own too, which includes this.
+weft_library(
+    name = "sim_header",
+    hdrs = ["sim.h"],
+    visibility = ["//io/sim:__pkg__"],
+)

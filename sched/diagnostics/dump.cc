@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -27,7 +28,9 @@ constexpr std::size_t most_subjects = 3, most_stack_lines = 48, deepest_indent =
 // The frames by which weft calls users' code, or switches stacks, tell users nothing.
 bool is_plumbing(std::string_view function) {
   return function.starts_with("weft::detail::") || function.starts_with("weft_") ||
-         function.starts_with("std::") || function == "weft::wait";
+         function.starts_with("std::") || function == "weft::wait" ||
+         // An older demangler gives up on a name with a concept in it.
+         function.starts_with("_ZN4weft6detail") || function.starts_with("_ZN4weft4wait");
 }
 
 class dump_writer {
@@ -86,8 +89,11 @@ class dump_writer {
   [[nodiscard]] folded fold(const std::vector<std::size_t>& siblings) const {
     std::map<std::size_t, std::size_t> counts;
     for (const std::size_t each : siblings) ++counts[shape_of_[each]];
-    // Shapes are numbered from the last G to the first.
-    return {counts.rbegin(), counts.rend()};
+    folded all(counts.begin(), counts.end());
+    // The most numerous first. Shapes are numbered from the last G to the first.
+    std::ranges::sort(all, std::greater(),
+                      [](auto each) { return std::pair(each.second, each.first); });
+    return all;
   }
 
   std::size_t find_shape(const g_report& g, const std::vector<std::size_t>& children) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/core/attempt.h>
+#include <weft/io/sim/doctest.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
@@ -67,14 +68,13 @@ task<std::string> errors_of(task<> work) {
 
 // The same, in a G that is cancelled once it waits.
 std::string errors_when_cancelled(task<> work) {
-  return weft::run(
-      [&]() -> task<std::string> {
-        auto handle = weft::go(errors_of(std::move(work)));
-        co_await weft::yield();
-        handle.cancel();
-        co_return co_await handle;
-      },
-      one_thread);
+  return weft::sim::run([&]() -> task<std::string> {
+    auto handle = weft::go(errors_of(std::move(work)));
+    // Virtual time passes only when every G waits.
+    co_await weft::sleep(1ns);
+    handle.cancel();
+    co_return co_await handle;
+  });
 }
 
 task<> as_task(weft::awaitable auto awaited) { (void)co_await awaited; }
@@ -286,15 +286,14 @@ TEST_CASE("when_any cancels and awaits the rest, and drops no result") {
   CHECK(errors_when_cancelled(as_task(when_any(forever(), forever()))) == "cancelled");
 }
 
-TEST_CASE("timeout gives the result, or throws timed_out, and the G goes on") {
-  weft::run([]() -> task<> {
-    CHECK(co_await timeout(1h, number(1)) == 1);
-    const auto late = co_await attempt(timeout(1ms, forever()));
-    CHECK_THROWS_AS(late.value(), weft::timed_out);
-    CHECK((co_await attempt(timeout(weft::now(), forever()))).error() == std::errc::timed_out);
-    co_await weft::sleep(1us);
-    CHECK(weft::stats().timers == 0);
-  });
+WEFT_SIM_TEST_CASE("timeout gives the result, or throws timed_out, and the G goes on") {
+  CHECK(co_await timeout(1h, number(1)) == 1);
+  const auto late = co_await attempt(timeout(1min, forever()));
+  CHECK_THROWS_AS(late.value(), weft::timed_out);
+  CHECK((co_await attempt(timeout(weft::now(), forever()))).error() == std::errc::timed_out);
+  co_await weft::sleep(1s);
+  CHECK(weft::sim::elapsed() == 61s);
+  CHECK(weft::stats().timers == 0);
 }
 
 TEST_CASE("timeout returns a result that came after the time was up") {
@@ -318,7 +317,7 @@ TEST_CASE("timeout absorbs only its own cancellation") {
       inner_saw_it = true;
     }
   };
-  CHECK_THROWS_AS(weft::run(timeout(1ms, inner())), weft::timed_out);
+  CHECK_THROWS_AS(weft::sim::run(timeout(1min, inner())), weft::timed_out);
   CHECK_FALSE(inner_saw_it);
 }
 

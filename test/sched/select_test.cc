@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/core/attempt.h>
+#include <weft/io/sim/doctest.h>
 #include <weft/sched/channel.h>
 #include <weft/sched/select.h>
 #include <weft/sched/sync/event.h>
@@ -76,19 +77,17 @@ TEST_CASE("select is fair to the arms that are ready, and select_in_order is not
   });
 }
 
-TEST_CASE("a sleep that is over and a tick that is due are ready") {
-  on_one_thread([]() -> task<> {
-    weft::event on;
-    on.set();
-    weft::ticker beat(1us);
-    co_await weft::sleep(2us);
-    CHECK((co_await weft::select_in_order(weft::sleep(weft::now()), on.wait())).index() == 0);
-    CHECK((co_await weft::select_in_order(weft::sleep(1h), on.wait())).index() == 1);
-    CHECK((co_await weft::select_in_order(on.wait(), beat)).index() == 0);
-    CHECK((co_await weft::select_in_order(beat, on.wait())).index() == 0);
-    co_await weft::sleep(2us);
-    CHECK(weft::try_select(weft::sleep(1h), beat).value().index() == 1);
-  });
+WEFT_SIM_TEST_CASE("a sleep that is over and a tick that is due are ready") {
+  weft::event on;
+  on.set();
+  weft::ticker beat(1us);
+  co_await weft::sleep(2us);
+  CHECK((co_await weft::select_in_order(weft::sleep(weft::now()), on.wait())).index() == 0);
+  CHECK((co_await weft::select_in_order(weft::sleep(1h), on.wait())).index() == 1);
+  CHECK((co_await weft::select_in_order(on.wait(), beat)).index() == 0);
+  CHECK((co_await weft::select_in_order(beat, on.wait())).index() == 0);
+  co_await weft::sleep(2us);
+  CHECK(weft::try_select(weft::sleep(1h), beat).value().index() == 1);
 }
 
 TEST_CASE("a ticker that is reset after expiring unread gives a select no stale tick") {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/core/attempt.h>
+#include <weft/io/sim/doctest.h>
 #include <weft/sched/go.h>
 #include <weft/sched/internal/timer_heap.h>
 #include <weft/sched/scope.h>
@@ -38,18 +39,16 @@ TEST_CASE("no sleep ends early") {
   CHECK(early == 0);
 }
 
-TEST_CASE("sleeps a microsecond apart end in order") {
+WEFT_SIM_TEST_CASE("sleeps a microsecond apart end in order") {
   std::vector<int> order;
-  weft::run(weft::with_scope([&](weft::scope& all) {
-              const time_point start = weft::now() + 1ms;
-              for (const int micros : {3, 1, 4, 2}) {
-                all.go([&order, start, micros]() -> task<> {
-                  co_await weft::sleep(start + micros * 1us);
-                  order.push_back(micros);
-                });
-              }
-            }),
-            one_thread);
+  co_await weft::with_scope([&](weft::scope& all) {
+    for (const int micros : {3, 1, 4, 2}) {
+      all.go([&order, micros]() -> task<> {
+        co_await weft::sleep(micros * 1us);
+        order.push_back(micros);
+      });
+    }
+  });
   CHECK(order == std::vector{1, 2, 3, 4});
 }
 
@@ -124,39 +123,35 @@ TEST_CASE("the heap fires what is due in order, after any adds, moves and remova
   }
 }
 
-TEST_CASE("a ticker does not drift, and drops the ticks that were missed") {
-  weft::run([]() -> task<> {
-    weft::ticker every(200us);
-    const time_point first = co_await every;
-    time_point last = first;
-    for (int i = 0; i < 5; ++i) {
-      const time_point tick = co_await every;
-      CHECK((tick > last && tick <= weft::now() && (tick - first) % 200us == 0us));
-      last = tick;
-    }
-    co_await weft::sleep(last + 2ms);
-    co_await every;
-    CHECK((co_await every > last + 2ms));
-  });
+WEFT_SIM_TEST_CASE("a ticker does not drift, and drops the ticks that were missed",
+                   .sim = {.seeds = 5}) {
+  const time_point start = weft::now();
+  weft::ticker every(1s);
+  for (int tick = 1; tick <= 5; ++tick) {
+    CHECK((co_await every == start + tick * 1s));
+    co_await weft::sleep(300ms);
+  }
+  co_await weft::sleep(10s);
+  co_await every;
+  CHECK(weft::sim::elapsed() == 15300ms);
+  CHECK((co_await every == start + 16s));
   CHECK_THROWS_AS(weft::ticker(0s), std::logic_error);
 }
 
-TEST_CASE("a ticker that is reset or stopped gives no stale tick") {
-  weft::run([]() -> task<> {
-    weft::ticker every(1us);
-    co_await weft::sleep(10us);
-    every.reset(1h);
-    CHECK(co_await times_out(every));
-    every.reset(1us);
-    every.stop();
-    CHECK(co_await times_out(every));
+WEFT_SIM_TEST_CASE("a ticker that is reset or stopped gives no stale tick", .sim = {.seeds = 5}) {
+  weft::ticker every(1us);
+  co_await weft::sleep(10us);
+  every.reset(1h);
+  CHECK(co_await times_out(every));
+  every.reset(1us);
+  every.stop();
+  CHECK(co_await times_out(every));
 
-    auto waiting = weft::go([&]() -> task<time_point> { co_return co_await every; });
-    co_await until([] { return weft::stats().timers == 1; });
-    const time_point restarted = weft::now();
-    every.reset(1ms);
-    CHECK((co_await waiting >= restarted + 1ms));
-  });
+  auto waiting = weft::go([&]() -> task<time_point> { co_return co_await every; });
+  co_await weft::sleep(1s);
+  const time_point restarted = weft::now();
+  every.reset(1min);
+  CHECK((co_await waiting == restarted + 1min));
 }
 
 }  // namespace

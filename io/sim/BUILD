@@ -1,0 +1,27 @@
+load("//tools/bazel:rules.bzl", "weft_library")
+
+package(default_visibility = ["//:__pkg__"])
+
+weft_library(
+    name = "sim",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["doctest.h"],
+    ),
+    deps = [
+        "//io",
+        "//io:sim_header",
+        "@fmt",
+    ],
+)
+
+weft_library(
+    name = "doctest",
+    testonly = True,
+    hdrs = ["doctest.h"],
+    deps = [
+        ":sim",
+        "@doctest",
+    ],
+)

@@ -1,0 +1,71 @@
+#include <weft/io/sim/internal/sim_poller.h>
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include <weft/sched/internal/descriptor.h>
+
+namespace weft::detail::simulated {
+
+void sim_poller::poll(submitter& /*self*/) noexcept {
+  world& state = system_.state;
+  state.time.run_due();
+  for (const int number : state.changed) {
+    const auto [first, last] = waiting_.equal_range(number);
+    for (auto each = first; each != last; ++each) requeue(each->second);
+    waiting_.erase(first, last);
+  }
+  state.changed.clear();
+
+  // Two hosts' requests, or two on one, reach the kernel in any order.
+  std::vector<index> batch;
+  while (queued() != 0) {
+    const index at = take_queued();
+    if (at == none) continue;
+    batch.push_back(at);
+    std::swap(batch.back(), batch[state.chance.below(batch.size())]);
+  }
+  for (const index at : batch) try_request(at);
+}
+
+void sim_poller::try_request(index at) noexcept {
+  request& wanted = *slots[at].wanted;
+  const int outcome = wanted.owner->attempt(wanted);
+  if (outcome != -EAGAIN)
+    deliver(at, outcome);
+  else if (wanted.owner == &system_)
+    waiting_.emplace(static_cast<int>(wanted.target), at);
+  else
+    real_.push_back(at);
+}
+
+bool sim_poller::has_work() const noexcept {
+  const world& state = system_.state;
+  return queued() != 0 || !state.changed.empty() || state.time.next() <= state.time.now();
+}
+
+void sim_poller::abort(index at) noexcept {
+  const auto [first, last] = waiting_.equal_range(static_cast<int>(slots[at].wanted->target));
+  const auto found = std::find_if(first, last, [&](const auto& each) { return each.second == at; });
+  if (found != last) waiting_.erase(found);
+  std::erase(real_, at);
+  requeue(at);
+}
+
+bool sim_poller::wait_for_kernel(std::chrono::nanoseconds patience) noexcept {
+  std::vector<pollfd> watched;
+  for (const index at : real_) {
+    const request& wanted = *slots[at].wanted;
+    watched.push_back(
+        {static_cast<int>(wanted.target), wanted.is_output() ? short{POLLOUT} : short{POLLIN}, 0});
+  }
+  const timespec limit = to_timespec(patience);
+  if (ppoll(watched.data(), watched.size(), &limit, nullptr) == 0) return false;
+  for (const index at : real_) requeue(at);
+  real_.clear();
+  return true;
+}
+
+}  // namespace weft::detail::simulated
