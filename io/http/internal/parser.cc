@@ -142,7 +142,9 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
     const std::less<> before;
     if (before(value.data(), name.data()) || before(input_.data() + input_.size(), value.data()))
       return true;
-    return std::find(name.data() + name.size(), value.data(), '\n') != value.data();
+    const auto span = static_cast<std::size_t>(value.data() - name.data());
+    const auto start = static_cast<std::size_t>(name.data() - input_.data());
+    return input_.substr(start, span).find('\n') != std::string_view::npos;
   }
 
   void on_header_impl(error_code& /*error*/) override {

@@ -37,9 +37,8 @@ bool lists(std::string_view list, std::string_view token) noexcept {
 
 std::optional<std::uint64_t> to_number(std::string_view text) noexcept {
   std::uint64_t number = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, failed] = std::from_chars(text.data(), last, number);
-  if (failed != std::errc() || end != last) return std::nullopt;
+  const auto [end, failed] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (failed != std::errc() || end != text.data() + text.size()) return std::nullopt;
   return number;
 }
 

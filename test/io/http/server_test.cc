@@ -237,7 +237,8 @@ TEST_CASE_FIXTURE(fixture,
            "GET /a/../hello" + host + "\r\n",
            "PRI * HTTP/2.0\r\n\r\n"}) {
     CAPTURE(bad);
-    CHECK(outline(ask(get_hello + bad + get_hello, false)) == "200 400 close");
+    CHECK(outline(ask(std::string(get_hello).append(bad).append(get_hello), false)) ==
+          "200 400 close");
     CHECK(outline(ask(bad, false, 1)) == "400 close");
   }
   CHECK(outline(ask("POST /hello" + host + "Transfer-Encoding: chunked\r\n\r\n1\nx", false)) ==
@@ -299,7 +300,7 @@ TEST_CASE_FIXTURE(fixture, "100 Continue is sent only when the body is wanted") 
   const std::string expecting = host + "Expect: 100-continue\r\nContent-Length: 2\r\n\r\n";
   for (const std::string path : {"/text", "/echo"}) {
     talk([&](memory_stream& peer) -> task<> {
-      const std::string head = "POST " + path + expecting;
+      const std::string head = ("POST " + path).append(expecting);
       co_await peer.write_all(head);
       const std::string interim = co_await read_through(peer, "\r\n\r\n");
       CHECK(interim == "HTTP/1.1 100 Continue\r\n\r\n");
