@@ -16,9 +16,9 @@
 // the receive that it met on an unbuffered channel. If moving it out throws, the receive fails and
 // the value is the next in the channel. T's constructors and destructor may use the channel.
 // Threads: any member may be called from any G or thread, but not while that handle is assigned to.
-// Lifetimes: an operation borrows the channel, and a send of an rvalue T borrows that, unless T is
-// small and trivially copyable. So await it in the expression that makes it; to hand one to go(),
-// wrap it in a task.
+// Lifetimes: an operation may outlive the expression that makes it, as in `go(ch.send(make()))`. A
+// send then takes its value along when that expression ends, and if it fails, unsent() has it. An
+// operation borrows its channel until it is moved, and from then on keeps it alive.
 // Misuse: a negative capacity, or using a moved-from handle, throws std::logic_error.
 #pragma once
 
@@ -104,27 +104,28 @@ class channel {
     if (core_ != nullptr) core_->drop_handle();
   }
 
-  // Moves from `value` only if the send takes effect.
-  template <std::same_as<T> Value = T>
-    requires(!detail::flat<Value>)
-  auto send(Value&& value WEFT_BORROWED) const {
-    return detail::send_operation<T, T&&>(core(), static_cast<T&&>(value));
+  // Until the end of the calling expression, moves from `value` only if the send takes effect.
+  auto send(detail::loan_of<T>&& value) const WEFT_BORROWED
+    requires(!detail::flat<T>)
+  {
+    return detail::send_operation<T, detail::borrowed_value>(core(), value);
   }
-  // Sends a copy, or what `value` converts to.
-  template <std::convertible_to<T> Value = T>
+  // Sends a copy, or what `value` converts to. The default is for a braced list.
+  template <std::convertible_to<T> Value = T &&>
     requires(!std::same_as<Value, T> || detail::flat<T>)
-  auto send(Value&& value) const {
+  auto send(Value&& value) const WEFT_BORROWED {
     return detail::send_operation<T, T>(core(), std::forward<Value>(value));
   }
 
   // Gives a std::optional<T>, which is empty once the channel is closed and drained.
-  auto recv() const { return detail::recv_operation<T>(core()); }
+  auto recv() const WEFT_BORROWED { return detail::recv_operation<T>(core()); }
 
   // These never wait, and need no G. On an unbuffered channel they need a G that is waiting.
   template <std::convertible_to<T> Value = T>
   try_send_result try_send(Value&& value) const {
     using status = try_send_result::status;
-    auto sending = send(std::forward<Value>(value));
+    using held = std::conditional_t<std::same_as<Value, T> && !detail::flat<T>, T&&, T>;
+    detail::send_operation<T, held> sending(core(), std::forward<Value>(value));
     if (!sending.poll()) return try_send_result(status::full);
     return try_send_result(sending.was_sent() ? status::sent : status::closed);
   }
@@ -148,10 +149,7 @@ class channel {
 
  private:
   static detail::channel_core* make_core(std::size_t capacity) {
-    if constexpr (detail::flat<T>)
-      return new detail::channel_core(capacity, sizeof(T), nullptr);
-    else
-      return new detail::channel_core(capacity, 0, &detail::parcel_of<T>::pack);
+    return new detail::channel_core(capacity, detail::flat<T> ? sizeof(T) : 0);
   }
 
   [[nodiscard]] detail::channel_core& core() const {

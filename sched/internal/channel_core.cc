@@ -26,8 +26,8 @@ channel_party* party(waiter* queued) noexcept { return static_cast<channel_party
 
 }  // namespace
 
-channel_core::channel_core(std::size_t capacity, std::size_t flat_size, packer pack)
-    : flat_size_(static_cast<std::uint32_t>(flat_size)), capacity_(capacity), pack_(pack) {
+channel_core::channel_core(std::size_t capacity, std::size_t flat_size)
+    : flat_size_(static_cast<std::uint32_t>(flat_size)), capacity_(capacity) {
   if (capacity > unbounded) throw_misuse("weft::channel: the capacity is negative");
 }
 
@@ -183,7 +183,7 @@ bool channel_core::meet_or_wait(channel_party& party, bool sending, bool may_wai
 // Null if it failed.
 parcel* channel_core::pack(channel_party& sender) noexcept {
   try {
-    return pack_(sender.item_);
+    return sender.pack();
   } catch (...) {
     sender.error_ = failure::current();
     return nullptr;

@@ -20,6 +20,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include <weft/core/internal/block_cache.h>
 #include <weft/sched/select_arm.h>
@@ -35,31 +36,33 @@ struct parcel : cached_aligned {
   parcel* next = nullptr;
 };
 
-// Moves the value at an address into a new parcel.
-using packer = parcel* (*)(void* value);
-
 class channel_core;
 
-// One send or receive.
+// One send or receive. Once it has been moved, as into a G, it keeps the channel alive. One that is
+// awaited where it was made is spared that cost.
 class channel_party : public select_arm {
  protected:
   explicit channel_party(channel_core& core) noexcept : core_(&core) {}
-  channel_party(channel_party&&) noexcept = default;
-  ~channel_party() = default;
+  channel_party(channel_party&& other) noexcept;
+  ~channel_party();
+
+  // For a sender whose value is not flat: moves it into a parcel.
+  virtual parcel* pack() { return nullptr; }
 
   friend channel_core;
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): what the core fills in.
   bool closed_ = false;  // it had no effect, for that reason
+  bool keeps_core_ = false;
   channel_core* core_;
-  void* item_ = nullptr;  // the sender's value; the receiver's bytes, or the parcel that it got
+  void* item_ = nullptr;  // a flat value's bytes, or the parcel that a receiver got
   failure error_;         // from packing
   // NOLINTEND(*-non-private-member-variables-in-classes)
 };
 
 class alignas(64) channel_core {
  public:
-  // Flat values have a size, and the others a packer.
-  channel_core(std::size_t capacity, std::size_t flat_size, packer pack);
+  // `flat_size` is zero for values that are not flat.
+  channel_core(std::size_t capacity, std::size_t flat_size);
 
   void add_handle() noexcept { handles_.fetch_add(1, std::memory_order_relaxed); }
   void drop_handle() noexcept;
@@ -101,7 +104,7 @@ class alignas(64) channel_core {
   static void dismiss(wait_queue& queue, wake_list& woken) noexcept;
 
   // Without it.
-  parcel* pack(channel_party& sender) noexcept;
+  static parcel* pack(channel_party& sender) noexcept;
   void keep_promises(channel_party& first, bool first_is_parked) noexcept;
 
   // What a flat value needs comes first, in one cache line.
@@ -116,11 +119,19 @@ class alignas(64) channel_core {
   std::size_t slots_ = 0;              // zero or a power of two
   std::size_t first_ = 0;
 
-  const packer pack_;
   parcel* oldest_ = nullptr;
   parcel* newest_ = nullptr;  // if there is an oldest
   std::size_t promised_ = 0;
   std::atomic<std::size_t> handles_{1};
 };
+
+inline channel_party::channel_party(channel_party&& other) noexcept
+    : keeps_core_(true), core_(other.core_) {
+  if (!std::exchange(other.keeps_core_, false)) core_->add_handle();
+}
+
+inline channel_party::~channel_party() {
+  if (keeps_core_) core_->drop_handle();
+}
 
 }  // namespace weft::detail

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include <weft/sched/internal/channel_core.h>
+#include <weft/sched/internal/loan.h>
 
 namespace weft::detail {
 
@@ -24,10 +25,21 @@ struct parcel_of final : parcel {
   T value;
 };
 
-// `Held` is T, or T&& for a value that stays the sender's until the send takes effect.
+// What an rvalue T converts to as the argument of send().
+template <class T>
+struct loan_of : loan {
+  template <std::same_as<T> Value>
+  // NOLINTNEXTLINE(*-explicit-*, *-forwarding-reference-overload, *-missing-std-forward)
+  loan_of(Value&& value) noexcept : loan(std::addressof(value), &parcel_of<T>::pack) {}
+};
+
+// `Held` is T; or for a value that stays the sender's until the send takes effect, a
+// borrowed_value, or T&& if the operation is sure to go first.
 template <std::move_constructible T, class Held>
 class [[nodiscard("nothing is sent until this is awaited")]] send_operation final
     : public channel_party {
+  static constexpr bool borrows = std::same_as<Held, borrowed_value>;
+
  public:
   template <class Value>
     requires std::constructible_from<Held, Value>
@@ -45,6 +57,15 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
     return outcome();
   }
 
+  // The value that it took along when it outlived its expression; null once that is sent. Not while
+  // it is awaited.
+  [[nodiscard]] T* unsent() noexcept
+    requires borrows
+  {
+    parcel* const kept = value_.kept();
+    return kept != nullptr ? std::addressof(static_cast<parcel_of<T>*>(kept)->value) : nullptr;
+  }
+
   bool poll() override { return offer(false); }
   // After poll() returned true: whether it was sent, rather than refused.
   bool was_sent() {
@@ -54,11 +75,22 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
 
  private:
   bool offer(bool may_wait) {
-    item_ = std::addressof(value_);
-    if constexpr (flat<T>)
+    if constexpr (borrows)
+      if (value_.spent()) throw_misuse("weft::channel: this send has already given its value away");
+    if constexpr (flat<T>) {
+      item_ = std::addressof(value_);
       return core_->send_flat(*this, may_wait);
-    else
+    } else {
       return core_->send_parcel(*this, may_wait);
+    }
+  }
+  parcel* pack() override {
+    if constexpr (flat<T>)
+      return nullptr;
+    else if constexpr (borrows)
+      return value_.pack();
+    else
+      return parcel_of<T>::pack(std::addressof(value_));
   }
   bool enlist() override { return offer(true); }
   bool withdraw() noexcept override { return core_->withdraw_sender(*this); }

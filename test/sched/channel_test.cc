@@ -14,6 +14,7 @@
 #include <weft/sched/channel.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
+#include <weft/sched/when_all.h>
 #include <weft/test/support/parking.h>
 #include <weft/test/support/tracked.h>
 
@@ -145,17 +146,79 @@ TEST_CASE("a send that fails leaves the value with the sender") {
   });
 }
 
+TEST_CASE("a send that outlives its expression takes the value along") {
+  on_one_thread([]() -> task<> {
+    const channel<tracked> numbers(weft::unbounded);
+    auto first = weft::go(numbers.send(tracked(1)));
+    auto second = weft::go(weft::timeout(1h, numbers.send(tracked(2))));
+    auto stored = numbers.send(tracked(3));
+    std::vector<decltype(stored)> many;
+    // NOLINTNEXTLINE(performance-inefficient-vector-operation): growing moves them again.
+    for (int i = 4; i < 7; ++i) many.push_back(numbers.send(tracked(i)));
+    REQUIRE(tracked::alive == 6);
+    co_await first;
+    co_await second;
+    co_await stored;
+    co_await weft::when_all(std::move(many));
+    for (int i = 1; i < 7; ++i) CHECK(co_await receive(numbers) == i);
+    CHECK(stored.unsent() == nullptr);
+    CHECK(co_await throws<std::logic_error>(stored));
+
+    auto refused = numbers.send(tracked(7));
+    numbers.close();
+    CHECK(co_await throws<weft::channel_closed>(refused));
+    CHECK(refused.unsent()->number() == 7);
+  });
+  CHECK(tracked::alive == 0);
+  CHECK(tracked::copies == 0);
+}
+
+TEST_CASE("a send in another G keeps its channel alive") {
+  on_one_thread([]() -> task<> {
+    weft::join_handle<> sender;
+    {
+      const channel<tracked> numbers(2);
+      CHECK(numbers.try_send(tracked(1)));
+      sender = weft::go(numbers.send(tracked(2)));
+    }
+    REQUIRE(tracked::alive == 2);
+    co_await sender;
+    CHECK(tracked::alive == 0);
+  });
+}
+
+TEST_CASE("a send may run on another thread while its expression ends") {
+  constexpr int count = scaled(3000);
+  const channel<tracked> numbers(weft::unbounded);
+  weft::runtime runtime({.procs = 2});
+  // Keeps the expression going for a while, or until the value has gone.
+  const auto linger = [](const weft::join_handle<>& sender, int turns) {
+    while (turns > 0 && !sender.done()) --turns;
+  };
+  int wrong = 0;
+  for (int i = 0; i < count; ++i) {
+    linger(runtime.go(numbers.send(tracked(i))), i * 10);
+    wrong += weft::wait(numbers.recv()).value().number() != i ? 1 : 0;
+  }
+  runtime.shutdown();
+  CHECK(wrong == 0);
+  CHECK(tracked::alive == 0);
+}
+
 TEST_CASE("a send copies an lvalue, and converts what is no T") {
   on_one_thread([]() -> task<> {
-    const channel<std::string> words(3);
+    const channel<std::string> words(4);
     std::string kept(40, 'x');
     co_await words.send(kept);
     co_await weft::go(words.send("literal"));
     CHECK(words.try_send({'a', 'b'}));
+    auto braced = words.send({'c', 'd'});
+    co_await braced;
     CHECK(kept.size() == 40);
     CHECK(words.try_recv().value() == kept);
     CHECK(words.try_recv().value() == "literal");
     CHECK(words.try_recv().value() == "ab");
+    CHECK(words.try_recv().value() == "cd");
   });
 }
 
@@ -203,7 +266,9 @@ TEST_CASE("a move that throws loses no value and no place in the buffer") {
     };
     fragile::broken = true;
     CHECK(co_await throws<std::length_error>(offer(buffered)));
+    auto stored = buffered.send(std::move(mine));
     fragile::broken = false;
+    CHECK(co_await throws<std::length_error>(stored));
     CHECK(buffered.try_send(fragile(1)));
 
     // One receive fails to move the first value out, and the waiting sender's value in.
