@@ -8,7 +8,8 @@
 // stops before that, the end still throws it.
 //
 // Cancellation: it, an error or an early stop cancels the stage's Gs, and waits until they have
-// closed everything upstream. Items that were made ahead are dropped.
+// closed everything upstream. Items that were made ahead are dropped. A cancellation reaches those
+// Gs only through the G that awaits the end, so a shield there holds for them too.
 //
 // Lifetimes: items cross between Gs, so references are copied, and views must be made owning first.
 #pragma once

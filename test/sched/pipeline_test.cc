@@ -15,6 +15,7 @@
 
 #include <weft/core/attempt.h>
 #include <weft/core/greenlet_generator.h>
+#include <weft/sched/finally.h>
 #include <weft/sched/go.h>
 #include <weft/sched/sync/event.h>
 #include <weft/sched/timeout.h>
@@ -81,19 +82,38 @@ task<int> unhurried(int item) {
 
 using consumer = std::function<task<bool>(int)>;
 
+using mapping = std::function<task<int>(int)>;
+
+// Each type of pipeline is slow to compile, so the tests share this end and these functions.
+auto read_while(consumer more) {
+  return take_while(std::move(more)) | for_each([](int) {});
+}
+
+// Keeps the items in `got`, and stops when it has `most`.
+consumer keeping(numbers& got, int most = endless) {
+  return [&got, most](int item) -> task<bool> {
+    got.push_back(item);
+    co_return std::ssize(got) < most;
+  };
+}
+
+task<> read_mapped(stream items, int limit, mapping function, order delivery, consumer more) {
+  return std::move(items) | parallel_map(limit, std::move(function), delivery) |
+         read_while(std::move(more));
+}
+
 // Reads `items` through a stage, until `more` says to stop.
 task<> read_through(kind stage, int size, stream items, consumer more) {
-  auto end = take_while(std::move(more)) | for_each([](int) {});
   switch (stage) {
-    case kind::buffer: return std::move(items) | buffer(size) | end;
-    case kind::merge: return std::move(items) | merge(numbers()) | end;
+    case kind::buffer: return std::move(items) | buffer(size) | read_while(std::move(more));
+    case kind::merge: return std::move(items) | merge(numbers()) | read_while(std::move(more));
     case kind::batch:
-      return std::move(items) | batch(size, 1ms) | flat_map([](numbers all) { return all; }) | end;
+      return std::move(items) | batch(size, 1ms) | flat_map([](numbers all) { return all; }) |
+             read_while(std::move(more));
     default:
-      return std::move(items) |
-             parallel_map(size, unhurried,
-                          stage == kind::ordered ? order::as_given : order::as_finished) |
-             end;
+      return read_mapped(std::move(items), size, unhurried,
+                         stage == kind::ordered ? order::as_given : order::as_finished,
+                         std::move(more));
   }
 }
 
@@ -182,12 +202,31 @@ TEST_CASE("a source that ends by cancellation does not look as if it had ended")
   });
 }
 
-using mapping = std::function<task<int>(int)>;
+TEST_CASE("a pipeline in a clean-up runs to its end while the runtime shuts down") {
+  for (const kind stage : kinds) {
+    probe seen;
+    numbers got;
+    on_two_ps([&]() -> task<> {
+      go(finally(test::forever(),
+                 [&] { return read_through(stage, 2, source(seen, 20), keeping(got)); }));
+      co_return;
+    });
+    std::ranges::sort(got);
+    CHECK(got == first(20));
+    CHECK(seen.open == 0);
+  }
+}
 
-task<numbers> mapped(stream items, int limit, mapping function, order delivery, numbers& got) {
-  co_await (std::move(items) | parallel_map(limit, std::move(function), delivery) |
-            for_each([&](int item) { got.push_back(item); }));
-  co_return got;
+TEST_CASE("shutting down ends the stages of a pipeline that is not shielded") {
+  for (const kind stage : kinds) {
+    probe seen;
+    numbers got;
+    on_two_ps([&]() -> task<> {
+      go(read_through(stage, 2, source(seen, 1, then::hang), keeping(got)));
+      co_await test::until([&] { return seen.made == 1; });
+    });
+    CHECK(seen.open == 0);
+  }
 }
 
 TEST_CASE("parallel_map runs its limit of calls at once, and no more") {
@@ -205,7 +244,8 @@ TEST_CASE("parallel_map runs its limit of calls at once, and no more") {
       --running;
       co_return item;
     };
-    CHECK(co_await mapped(source(seen, 50), 4, gated, order::as_given, got) == first(50));
+    co_await read_mapped(source(seen, 50), 4, gated, order::as_given, keeping(got));
+    CHECK(got == first(50));
   });
 }
 
@@ -218,11 +258,12 @@ TEST_CASE("as_finished lets a result overtake a call that is still waiting") {
     };
     probe seen;
     numbers got;
-    co_await (source(seen, 3) | parallel_map(2, first_waits, order::as_finished) |
-              for_each([&](int item) {
-                got.push_back(item);
-                if (item == 2) overtaken.set();
-              }));
+    const consumer noting = [&](int item) -> task<bool> {
+      got.push_back(item);
+      if (item == 2) overtaken.set();
+      co_return true;
+    };
+    co_await read_mapped(source(seen, 3), 2, first_waits, order::as_finished, noting);
     CHECK(got == numbers{1, 2, 0});
   });
 }
@@ -243,8 +284,9 @@ TEST_CASE("an error in parallel_map keeps its place, and cancels the calls behin
       };
       probe seen;
       numbers got;
-      CHECK_THROWS_WITH(co_await mapped(source(seen, endless), 5, third_fails, delivery, got),
-                        "call");
+      CHECK_THROWS_WITH(
+          co_await read_mapped(source(seen, endless), 5, third_fails, delivery, keeping(got)),
+          "call");
       CHECK(got == (delivery == order::as_given ? numbers{0, 1} : numbers{}));
       CHECK(seen.open == 0);
       CHECK(tracked::alive == 0);
@@ -262,8 +304,10 @@ TEST_CASE("an error in an item that was made ahead is not lost at an early stop"
       throw std::range_error("ahead");
     };
     probe seen;
+    numbers got;
     CHECK_THROWS_WITH(
-        co_await (source(seen, 3) | parallel_map(3, third_fails) | take(1) | collect()), "ahead");
+        co_await read_mapped(source(seen, 3), 3, third_fails, order::as_given, keeping(got, 1)),
+        "ahead");
   });
 }
 
@@ -271,23 +315,25 @@ TEST_CASE("merge reads all at once, keeps the order of each, and fails as a whol
   on_two_ps([]() -> task<> {
     probe seen;
     numbers got;
-    co_await (merge(source(seen, 0, then::hang), source(seen, 20), numbers()) | take(20) |
-              for_each([&](int item) { got.push_back(item); }));
+    co_await (merge(source(seen, 0, then::hang), source(seen, 20), numbers()) |
+              read_while(keeping(got, 20)));
     CHECK(got == first(20));
 
     std::vector<stream> parts;
     parts.push_back(source(seen, 0, then::hang));
     parts.push_back(source(seen, 3, then::fail));
-    CHECK_THROWS_WITH(co_await (merge(std::move(parts)) | collect()), "source");
+    CHECK_THROWS_WITH(co_await (merge(std::move(parts)) | read_while(keeping(got))), "source");
     CHECK(seen.open == 0);
-    CHECK((co_await (merge(std::vector<stream>()) | collect())).empty());
+    got.clear();
+    co_await (merge(std::vector<stream>()) | read_while(keeping(got)));
+    CHECK(got.empty());
   });
 }
 
 TEST_CASE("a batch goes out when it is full, when its time is up, and at the end") {
   on_two_ps([]() -> task<> {
     probe seen;
-    const auto by_size = co_await (source(seen, 5) | batch(2, 1h) | collect());
+    const auto by_size = co_await (source(seen, 5) | batch(2, 1h) | take(9) | collect());
     CHECK(by_size == std::vector<numbers>{{0, 1}, {2, 3}, {4}});
 
     const time_point start = now();
@@ -396,7 +442,7 @@ TEST_CASE("a fiber reads async generators, and a greenlet generator that it read
 
 TEST_CASE("limits that make no sense are refused") {
   CHECK_THROWS_AS((void)buffer(-1), std::invalid_argument);
-  CHECK_THROWS_AS((void)parallel_map(0, unhurried), std::invalid_argument);
+  CHECK_THROWS_AS((void)parallel_map(0, mapping(unhurried)), std::invalid_argument);
   CHECK_THROWS_AS((void)batch(0, 1s), std::invalid_argument);
 }
 

@@ -1,6 +1,8 @@
 #include <weft/sched/pipeline/internal/feeder.h>
 
+#include <weft/sched/go.h>
 #include <weft/sched/shield.h>
+#include <weft/sched/spinlock.h>
 
 namespace weft::detail {
 
@@ -21,8 +23,49 @@ task<> crew::watch(task<> work) {
   scope_->cancel();
 }
 
+// Reaches through a feeder's shield, to the scope inside it.
+class leash {
+ public:
+  static task<> run(std::shared_ptr<leash> self, task<> work) {
+    const auto body = [&](scope& inside) -> task<> {
+      self->tie(&inside);
+      const failure ended = co_await failure_of(std::move(work));
+      self->tie(nullptr);
+      if (ended) ended.raise();
+    };
+    co_await shield(with_scope(body));
+  }
+
+  void pull() noexcept {
+    const spin_guard hold(lock_);
+    pulled_ = true;
+    if (tied_ != nullptr) tied_->cancel();
+  }
+
+ private:
+  void tie(scope* to) noexcept {
+    const spin_guard hold(lock_);
+    tied_ = to;
+    if (pulled_ && tied_ != nullptr) tied_->cancel();
+  }
+
+  spinlock lock_;
+  bool pulled_ = false;
+  scope* tied_ = nullptr;
+};
+
+running_feeder::running_feeder(task<> work)
+    : leash_(std::make_shared<leash>()), handle_(go(leash::run(leash_, std::move(work)))) {}
+
+void running_feeder::cancel() noexcept {
+  if (leash_)
+    leash_->pull();
+  else if (handle_)
+    handle_.cancel();
+}
+
 task<> running_feeder::join(bool drained, failure so_far) {
-  if (!drained) handle_.cancel();
+  if (!drained) cancel();
   failure ended = co_await failure_of(shield(handle_));
   if (drained || ended.is_error()) so_far.merge(std::move(ended));
   if (so_far) so_far.raise();

@@ -8,11 +8,16 @@
 // To stop early, the consumer cancels the feeder and joins it under a shield. The feeder closes its
 // inputs, also under a shield, in the G that read them. Since every end closes its pipeline, and
 // only an end can read one that is `concurrent`, no feeder outlives its consumer.
+//
+// So a feeder is cancelled by its consumer and by nothing else, not even the runtime's shutdown: a
+// shield around the end covers the whole pipeline. It cannot simply be a child of the consumer's
+// innermost scope, which may be a timeout around one next(), and end before it.
 #pragma once
 
 #include <atomic>
 #include <concepts>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -20,7 +25,7 @@
 #include <weft/core/pipeline/pipeline.h>
 #include <weft/sched/channel.h>
 #include <weft/sched/finally.h>
-#include <weft/sched/go.h>
+#include <weft/sched/join_handle.h>
 #include <weft/sched/pipeline/channels.h>
 #include <weft/sched/scope.h>
 
@@ -81,20 +86,26 @@ class crew {
   std::atomic<bool> cut_short_ = false;
 };
 
+class leash;
+
 // A feeder that has been started. Dropping this cancels it.
 class running_feeder {
  public:
+  // Starts one that only this object can cancel.
+  explicit running_feeder(task<> work);
+  // For the child of a user's scope.
   explicit running_feeder(join_handle<> handle) noexcept : handle_(std::move(handle)) {}
   running_feeder(running_feeder&&) noexcept = default;
-  ~running_feeder() {
-    if (handle_) handle_.cancel();
-  }
+  ~running_feeder() { cancel(); }
 
   // Waits for it to end, and throws `so_far` merged with its error. Unless all of its items were
   // read, it is cancelled first.
   task<> join(bool drained, failure so_far);
 
  private:
+  void cancel() noexcept;
+
+  std::shared_ptr<leash> leash_;
   join_handle<> handle_;
 };
 
@@ -148,7 +159,7 @@ class concurrent_source {
 // Starts `work`, which sends to `out`, as a feeder.
 template <yieldable Sent, yieldable T>
 async_generator<T> start_feeder(task<> work, channel<Sent> out, async_generator<T> reader) {
-  running_feeder feeder(go(feed(std::move(work), std::move(out))));
+  running_feeder feeder(feed(std::move(work), std::move(out)));
   return closing_early(read_feeder(std::move(feeder), std::move(reader)));
 }
 
