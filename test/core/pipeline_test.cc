@@ -47,6 +47,11 @@ async_generator<int> logging(std::string& log, const char* name, int count, fail
 
 failure error(const char* what) { return failure(std::make_exception_ptr(std::range_error(what))); }
 
+// Each type of pipeline that waits is slow to compile, so most tests read through this one.
+numbers first_of(async_generator<int> items, int most = 1 << 30) {
+  return drive(std::move(items) | take(most) | collect());
+}
+
 constexpr auto is_even = [](int i) { return i % 2 == 0; };
 constexpr auto same = [](int i) { return i; };
 
@@ -92,7 +97,7 @@ TEST_CASE("an lvalue is borrowed and left open") {
   auto waiting = logging(log, "a", 3);
   CHECK(drive(waiting | take(2) | collect()) == numbers{0, 1});
   CHECK(log.empty());
-  CHECK(drive(waiting | collect()) == numbers{2});
+  CHECK(drive(waiting | take(9) | collect()) == numbers{2});
 }
 
 TEST_CASE("items are moved through, and only references are copied by collect") {
@@ -196,10 +201,7 @@ TEST_CASE("an early stop, an error or a cancellation waits for every source to c
     drive(by_hand.close());
     CHECK_FALSE(drive(by_hand.next()));
   }
-  SUBCASE("as a generator") {
-    async_generator<int> erased = sources();
-    drive(std::move(erased) | take(1) | collect());
-  }
+  SUBCASE("as a generator") { first_of(sources(), 1); }
   CHECK(log == "stopped inner stopped outer stopped zipped");
 }
 
@@ -207,8 +209,7 @@ TEST_CASE("a source that had begun is closed, though the pipeline never reads it
   std::string log;
   auto begun = logging(log, "a", 9);
   drive(begun | take(1) | collect());
-  async_generator<int> erased = std::move(begun) | drop(1);
-  drive(std::move(erased) | take(0) | collect());
+  first_of(std::move(begun) | drop(1), 0);
   CHECK(log == "stopped a");
 }
 
@@ -222,7 +223,7 @@ TEST_CASE("chain and flat_map close each part before the next begins") {
 TEST_CASE("an error from cleaning up is reported, behind the one that caused it") {
   std::string log;
   const auto source = [&] { return logging(log, "", 9, error("clean-up")); };
-  CHECK_THROWS_WITH(drive(source() | take(1) | collect()), "clean-up");
+  CHECK_THROWS_WITH(first_of(source(), 1), "clean-up");
   CHECK_THROWS_WITH(drive(source() | take(1) | chain(naturals()) | collect()), "clean-up");
   std::size_t later = 0;
   drive([&]() -> task<> {
@@ -265,7 +266,7 @@ TEST_CASE("the stages before a generator function are closed, though it only dro
   const auto first_two = [](async_generator<int> items) -> async_generator<int> {
     for (int i = 0; i < 2; ++i) co_yield (co_await items.next()).value();
   };
-  CHECK(drive(logging(log, "a ", 9) | first_two | collect()) == numbers{0, 1});
+  CHECK(drive(logging(log, "a ", 9) | first_two | take(9) | collect()) == numbers{0, 1});
   CHECK(drive(logging(log, "b", 9) | first_two | take(1) | collect()) == numbers{0});
   CHECK(log == "stopped a stopped b");
   CHECK(drive(naturals() | first_two | collect()) == numbers{0, 1});
@@ -278,7 +279,7 @@ TEST_CASE("both kinds of generator yield from a pipeline") {
     co_yield yield_from(plain() | drop(1));
     co_yield yield_from(logging(log, "a", 9) | drop(5));
   };
-  CHECK(drive(waiting() | take(2) | collect()) == numbers{1, 5});
+  CHECK(first_of(waiting(), 2) == numbers{1, 5});
   CHECK(log == "stopped a");
 }
 
@@ -301,13 +302,16 @@ struct plain_functions {
   static numbers read(stream items) { return std::move(items) | collect(); }
 };
 
+template <std::movable T>
+task<T> after_a_nap(T value) {
+  co_await nap();
+  co_return value;
+}
+
 struct waiting_functions {
   using stream = async_generator<int>;
   static auto wrap(auto function) {
-    return [function](auto... arguments) -> task<decltype(function(arguments...))> {
-      co_await nap();
-      co_return function(arguments...);
-    };
+    return [function](auto... arguments) { return after_a_nap(function(arguments...)); };
   }
   static stream stream_of(numbers items) {
     for (const int item : items) {
@@ -315,7 +319,7 @@ struct waiting_functions {
       co_yield item;
     }
   }
-  static numbers read(stream items) { return drive(std::move(items) | collect()); }
+  static numbers read(stream items) { return first_of(std::move(items)); }
 };
 
 constexpr int piece_count = 7;
