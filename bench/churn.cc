@@ -56,6 +56,7 @@ weft::task<> visit(weft::address server, long times) {
 weft::task<> serve_batch(long count) {
   auto listener = weft::tcp_listener::bind("127.0.0.1:0");
   std::vector<weft::task<>> visitors;
+  visitors.reserve(clients);
   for (long i = 0; i < clients; ++i)
     visitors.push_back(visit(listener.local_address(), (count + i) / clients));
   const weft::serve_options settings{.drain_timeout = 10s};
