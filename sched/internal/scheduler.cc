@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <weft/sched/diagnostics/observer.h>
+#include <weft/core/context/context.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/monitor.h>
 
@@ -210,8 +211,11 @@ void scheduler::take_turn() {
 void scheduler::end_turn() noexcept { turn_taken_.store(false, std::memory_order_release); }
 
 void scheduler::drive(bool patient) noexcept {
+  // The caller may be in a catch block, or unwinding. Its exceptions are not the Gs'.
+  const exception_state callers = std::exchange(exceptions_of_this_thread(), {});
   stop_polling(machines_.front());
   if (!machines_.front().run(patient) && hosted_) processor_at(0).doorbell.ring();
+  exceptions_of_this_thread() = callers;
 }
 
 void scheduler::end_drive() noexcept {

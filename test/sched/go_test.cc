@@ -308,6 +308,16 @@ TEST_CASE("a long-lived runtime throws an unobserved error from shutdown") {
   CHECK_THROWS_WITH(runtime.shutdown(), "detached");
 }
 
+TEST_CASE("a task does not inherit the exception of the thread that waits for it") {
+  try {
+    throw std::runtime_error("the caller's");
+  } catch (const std::runtime_error&) {
+    CHECK_FALSE(weft::run([] { return static_cast<bool>(std::current_exception()); }, one_thread));
+    CHECK_THROWS_WITH(weft::wait(fail("the task's")), "the task's");
+    CHECK_THROWS_WITH(throw, "the caller's");
+  }
+}
+
 TEST_CASE("wait blocks a plain thread, and leaves no G behind") {
   CHECK(weft::wait(number(4)) == 4);
   CHECK_THROWS_AS(weft::wait(weft::timeout(1ms, forever())), weft::timed_out);
