@@ -224,7 +224,7 @@ class OurServer(unittest.TestCase):
 
 
 class OurClient(unittest.TestCase):
-    @unittest.skipUnless(NGINX, "nginx is missing: tools/install nginx")
+    @unittest.skipUnless(NGINX, "nginx is missing; .ci/run unpacks one")
     def test_against_nginx(self) -> None:
         fetch = [FETCH, "--ca", "ca.pem"]
         with nginx() as origins:
