@@ -68,7 +68,8 @@ task<std::string> eventful() {
         tcp_stream peer = co_await tcp_stream::connect("server:7");
         co_await peer.write_all("a message of some length");
         peer.shutdown();
-        for (std::array<char, 64> buffer{}; const std::size_t n = co_await peer.read(buffer);)
+        std::array<char, 64> buffer{};
+        while (const std::size_t n = co_await peer.read(buffer))
           note(fmt::format("read{}:{}", i, n));
       });
       all.go_fiber([&, i] {
