@@ -48,9 +48,11 @@ class certificate {
     X509_gmtime_adj(X509_getm_notBefore(made), -7 * day);
     X509_gmtime_adj(X509_getm_notAfter(made), days * day);
     X509_set_pubkey(made, key_.get());
-    X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_UTF8,
+    const std::shared_ptr<X509_NAME> subject(X509_NAME_new(), X509_NAME_free);
+    X509_NAME_add_entry_by_txt(subject.get(), "CN", MBSTRING_UTF8,
                                reinterpret_cast<const unsigned char*>(common_name.c_str()), -1, -1,
                                0);
+    X509_set_subject_name(made, subject.get());
     X509_set_issuer_name(made, X509_get_subject_name(signer.own_.get()));
     X509_EXTENSION* const extension =
         names.empty()
