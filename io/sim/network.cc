@@ -16,7 +16,7 @@ using detail::simulated::host_state;
 using detail::simulated::stream_socket;
 using detail::simulated::world;
 
-const link& checked(const link& quality) {
+link checked(const link& quality) {
   const auto require = [](bool holds, const char* what) {
     if (!holds) throw std::invalid_argument(fmt::format("weft::sim::set_link: {}", what));
   };

@@ -47,8 +47,9 @@ class dump_writer {
       order.insert(order.end(), children[order[at]].begin(), children[order[at]].end());
 
     shape_of_.resize(reports_.size());
-    for (auto each = order.rbegin(); each != order.rend(); ++each)
-      shape_of_[*each] = find_shape(reports_[*each], children[*each]);
+    std::ranges::reverse(order);
+    for (const std::size_t each : order)
+      shape_of_[each] = find_shape(reports_[each], children[each]);
     return summary() + print(fold(roots));
   }
 
@@ -198,8 +199,8 @@ class dump_writer {
     };
     std::vector<pending> stack;
     const auto push = [&](const folded& members, std::size_t depth) {
-      for (auto each = members.rbegin(); each != members.rend(); ++each)
-        stack.push_back({depth, each->first, each->second, nullptr});
+      for (std::size_t at = members.size(); at-- != 0;)
+        stack.push_back({depth, members[at].first, members[at].second, nullptr});
     };
     push(roots, 0);
     std::string text;
@@ -220,9 +221,10 @@ class dump_writer {
         text += fmt::format("{}  {}", indent, line);
         rest.remove_prefix(line.size());
       }
-      for (auto each = form->groups.rbegin(); each != form->groups.rend(); ++each) {
-        push(each->members, next.depth + 1);
-        stack.push_back({next.depth, 0, 0, each->of_when_all ? "when_all or when_any" : "scope"});
+      for (std::size_t at = form->groups.size(); at-- != 0;) {
+        const group& each = form->groups[at];
+        push(each.members, next.depth + 1);
+        stack.push_back({next.depth, 0, 0, each.of_when_all ? "when_all or when_any" : "scope"});
       }
     }
     return text;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/core/internal/symbols.h>
 #include <weft/sched/diagnostics/text.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
@@ -124,9 +125,13 @@ TEST_CASE("a fiber shows its backtrace, between the tasks above and below it") {
         const int started = __LINE__ + 1;
         go([]() -> task<> { co_await as_fiber(fiber_body); });
         const std::string text = co_await dump_when_quiet();
-        check_has(text, {"fiber \"parser\"", "in inner", line(wait_line), "\n  in fiber_body"});
+        // Without libbacktrace, a function with internal linkage has no name.
+        const bool named =
+            !detail::symbolize(detail::return_addresses(nullptr))[0].function.empty();
+        const std::string frame = named ? "\n  in fiber_body" : "\n  in 0x";
+        check_has(text, {"fiber \"parser\"", "in inner", line(wait_line), frame});
         check_has(text, {"task, started at test/sched/" + line(started), "in inner",
-                         line(wait_line), "\n  in fiber_body", line(started)});
+                         line(wait_line), frame, line(started)});
       },
       one_thread);
 }

@@ -124,8 +124,7 @@ task<> two_puts_at_once(kv::variant kind) {
     sim::heal();
     if (first.empty()) first = got;
     if (got != first)
-      throw std::logic_error(first + " became " + got + " at " +
-                             std::to_string(sim::elapsed().count()));
+      throw std::logic_error("the value changed at " + std::to_string(sim::elapsed().count()));
   }
 }
 
