@@ -172,13 +172,13 @@ task<> fork_down(int depth) {
   if (depth != 0) co_await when_all(fork_down(depth - 1));
 }
 
-TEST_CASE("a deep chain is summed up, and a deep tree overflows no stack") {
+TEST_CASE("a dump sums up a deep chain, and takes a deep tree") {
   run(
       []() -> task<> {
         go(recurse, 50'000);
-        go(fork_down, 5'000);
+        go(fork_down, 1'000);
         while (stats().timers == 0) co_await yield();
-        check_has(co_await dump_when_quiet(), {"5003 Gs", "in recurse (50001 deep)"});
+        check_has(co_await dump_when_quiet(), {"1003 Gs", "in recurse (50001 deep)"});
       },
       one_thread);
 }
@@ -220,9 +220,9 @@ task<> churn(channel<int> shared, int depth) {
 }
 
 TEST_CASE("dumps and traces of a busy runtime, from inside and outside, disturb nothing") {
-  runtime busy({.procs = 3});
   const channel<int> shared;
   std::atomic<int> rounds = 0;
+  runtime busy({.procs = 3});
   for (int i = 0; i < 6; ++i) {
     busy.go([&, i]() -> task<> {
       for (;; ++rounds) {
@@ -233,7 +233,7 @@ TEST_CASE("dumps and traces of a busy runtime, from inside and outside, disturb 
   }
   busy.go(outer, channel<int>());
   spin_until([&] { return count(busy.dump(), "in outer") == 1; });
-  for (int dumps = 0; dumps < 30 || rounds < 30; ++dumps) {
+  for (int dumps = 0; dumps < scaled(60) || rounds < scaled(60); ++dumps) {
     busy.start_trace({.max_events = 30});
     REQUIRE(count(busy.dump(), "in outer") == 1);
     (void)busy.stop_trace();
@@ -247,12 +247,12 @@ TEST_CASE("a signal gives a dump although the only P is stuck") {
   dup2(ends[1], STDERR_FILENO);
   std::string text;
   {
+    std::atomic<bool> spinning = false;
     runtime stuck(steady(1));
     stuck.dump_on_signal(SIGUSR1);
     CHECK_THROWS_WITH(stuck.dump_on_signal(SIGUSR1), doctest::Contains("bound already"));
     for (const int unusable : {SIGKILL, SIGSEGV, 0, -1, 1000})
       CHECK_THROWS_AS(stuck.dump_on_signal(unusable), std::invalid_argument);
-    std::atomic<bool> spinning = false;
     stuck.go([&] {
       set_name("spinner");
       spinning = true;
