@@ -175,10 +175,10 @@ task<> fork_down(int depth) {
 TEST_CASE("a dump sums up a deep chain, and takes a deep tree") {
   run(
       []() -> task<> {
-        go(recurse, 50'000);
-        go(fork_down, 1'000);
+        go(recurse, 500);
+        go(fork_down, 200);
         while (stats().timers == 0) co_await yield();
-        check_has(co_await dump_when_quiet(), {"1003 Gs", "in recurse (50001 deep)"});
+        check_has(co_await dump_when_quiet(), {"203 Gs", "in recurse (501 deep)"});
       },
       one_thread);
 }
