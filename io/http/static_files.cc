@@ -71,6 +71,16 @@ bool is_hidden(std::string_view path) noexcept {
   return false;
 }
 
+// "//private/x" and "/private%2Fx" must not pass a check or a route for "/private/" and then name
+// the same file.
+bool has_disguised_slash(const request& asked) noexcept {
+  std::string_view target = asked.target();
+  const std::string_view encoded = detail::take_until(target, '?');
+  return encoded.find("//") != std::string_view::npos ||
+         encoded.find("%2F") != std::string_view::npos ||
+         encoded.find("%2f") != std::string_view::npos;
+}
+
 response refusal_for(int error) {
   if (error == EACCES || error == EPERM) return text("Forbidden\n", 403);
   if (error == ENOENT || error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG ||
@@ -140,8 +150,7 @@ class file_server {
       return refusal;
     }
     const std::string path(asked.rest_of_path());
-    // "//private/x" must not pass a check for "/private/" and then name the same file.
-    if (asked.path().find("//") != std::string_view::npos) return refusal_for(ENOENT);
+    if (has_disguised_slash(asked)) return refusal_for(ENOENT);
     if (!options_.serve_hidden && is_hidden(path)) return refusal_for(ENOENT);
     confined_file found = confined_file::open(root_, path);
     if (found.error() != 0) return refusal_for(found.error());

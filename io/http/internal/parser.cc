@@ -62,7 +62,10 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
     input_ = in_head ? input.substr(0, room) : input;
     step_ = {};
     error_code error;
-    step_.used = this->put(boost::asio::const_buffer(input_.data(), input_.size()), error);
+    if (!in_head && may_be_part_of_empty_body())
+      error = beast_error::need_more;
+    else
+      step_.used = this->put(boost::asio::const_buffer(input_.data(), input_.size()), error);
     if (in_head) owner_.head_bytes_ += step_.used;
 
     if (error == beast_error::need_more) {
@@ -87,6 +90,11 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
   }
 
  private:
+  // Beast fails an assertion if it is shown an incomplete "0\r\n\r\n" twice.
+  [[nodiscard]] bool may_be_part_of_empty_body() const noexcept {
+    return !had_chunk_ && this->chunked() && input_.size() < 5 && input_.starts_with('0');
+  }
+
   void refuse(errc problem, const char* why) noexcept {
     if (step_.problem != errc{}) return;
     step_.problem = problem;
@@ -169,7 +177,9 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
   void on_body_init_impl(const boost::optional<std::uint64_t>& /*length*/,
                          error_code& /*error*/) override {}
   void on_chunk_header_impl(std::uint64_t /*size*/, text /*extensions*/,
-                            error_code& /*error*/) override {}
+                            error_code& /*error*/) override {
+    had_chunk_ = true;
+  }
   void on_finish_impl(error_code& /*error*/) override {}
 
   parser& owner_;
@@ -180,6 +190,7 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
   int codings_ = 0;
   bool has_length_ = false;
   bool only_chunked_ = false;
+  bool had_chunk_ = false;
 };
 
 // Beast's parser reads one message, so each gets a new one, in the same place.

@@ -11,6 +11,7 @@
 #include <weft/sched/report.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/when_all.h>
+#include <weft/sched/yield.h>
 
 namespace weft::http::detail {
 namespace {
@@ -124,6 +125,7 @@ task<> server_connection::serve_requests() {
 
     // The common case, a whole head in the buffer, takes no further frame.
     response answer;
+    bool stopped = false;
     try {
       if (!wire_.parse_head()) co_await receive_head();
       prepare_request();
@@ -136,9 +138,15 @@ task<> server_connection::serve_requests() {
       if (!body_access::is_streamed(answer.body) && !wire_.message.done() && !wire_.failed())
         (void)wire_.parse_content();
     } catch (const cancelled&) {
-      throw;
+      stopped = true;
     } catch (...) {
       answer = answer_for(failure::current());
+    }
+    if (stopped) [[unlikely]] {
+      // This throws unless the cancellation was another's, such as a G that the handler joined.
+      co_await yield();
+      answer = answer_for(failure::system(std::make_error_code(std::errc::operation_canceled),
+                                          "weft::http: what the handler waited for was cancelled"));
     }
 
     if (begin_response(answer)) co_await send_body(answer);

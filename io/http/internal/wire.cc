@@ -115,7 +115,8 @@ task<std::string> wire::read_content(patience wait) {
     std::string content = parse_content();
     if (!content.empty() || message.done()) co_return content;
     const bool more = co_await receive(until);
-    if (!more && !message.end_of_input()) fail(errc::truncated);
+    // A reset is told only once. If a write met it, reading finds what looks like the end.
+    if (!more && (failed() || !message.end_of_input())) fail(errc::truncated);
   }
 }
 
@@ -123,6 +124,9 @@ task<> wire::send(std::string_view bytes, patience wait, bool is_output) {
   // Nothing may follow half a message.
   if (std::exchange(cut_short_, true)) fail(std::make_error_code(std::errc::broken_pipe));
   while (!bytes.empty()) {
+    // A peer that always has room would otherwise never meet the deadline.
+    if (wait.end != time_point::max() && now() >= wait.end)
+      fail(std::make_error_code(std::errc::timed_out));
     const result<std::size_t> count = co_await attempt(timeout(wait.next(), stream.write(bytes)));
     if (!count) [[unlikely]]
       failed_.store(true, std::memory_order_relaxed);
@@ -154,8 +158,10 @@ task<> wire::send_body(body& content, bool chunked, patience wait) {
   }
   const std::optional<std::uint64_t> declared = content.size();
   async_generator<std::string> chunks = content.chunks();
-  // The first chunk may be long in coming.
-  co_await flush(wait);
+  // The first chunk may be long in coming. But whatever would complete the message, be it the head,
+  // waits for the generator to end, since that may yet fail or yield more.
+  if (declared != std::uint64_t{0}) co_await flush(wait);
+  std::string last;
 
   const auto miscounted = [&](const char* how) {
     return std::length_error("weft::http: a body yielded " + std::string(how) + " than the " +
@@ -163,16 +169,19 @@ task<> wire::send_body(body& content, bool chunked, patience wait) {
   };
   std::uint64_t sent = 0;
   for (;;) {
-    const std::optional<std::string> chunk = co_await timeout(wait.end, chunks.next());
+    std::optional<std::string> chunk = co_await timeout(wait.end, chunks.next());
     if (!chunk) break;
     if (chunk->empty()) continue;
     sent += chunk->size();
     if (declared && sent > *declared) throw miscounted("more");
-    co_await send_piece(*chunk, chunked, wait);
+    if (declared == sent)
+      last = std::move(*chunk);
+    else
+      co_await send_piece(*chunk, chunked, wait);
   }
   if (declared && sent < *declared) throw miscounted("fewer");
   if (chunked) output += "0\r\n\r\n";
-  co_await flush(wait);
+  co_await send_piece(last, false, wait);
 }
 
 }  // namespace weft::http::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <weft/io/http.h>
@@ -32,6 +33,15 @@ async_generator<std::string> unending(std::chrono::milliseconds pause) {
   for (;;) {
     co_yield std::string(10'000, 'x');
     co_await sleep(pause);
+  }
+}
+
+// It never suspends, and each piece takes at least `each` to make.
+async_generator<std::string> laborious(std::chrono::milliseconds each, std::atomic<int>& made) {
+  while (made < 50) {
+    std::this_thread::sleep_for(each);
+    ++made;
+    co_yield "x";
   }
 }
 
@@ -268,6 +278,21 @@ TEST_CASE_FIXTURE(fixture, "each wait for the server has its own limit") {
   CHECK(error(unlimited.send({.url = serve() + "/unending", .total_timeout = 30ms})) ==
         std::errc::timed_out);
   CHECK(error(unlimited.send({"POST", deaf, {}, unending(1h), 10ms})) == std::errc::timed_out);
+}
+
+TEST_CASE_FIXTURE(fixture, "the deadline holds for an upload that never has to wait") {
+  CHECK(error(web.send({"POST", serve() + "/describe", {}, laborious(20ms, count), 20ms})) ==
+        std::errc::timed_out);
+  CHECK(count <= 1);
+}
+
+TEST_CASE_FIXTURE(fixture, "a reset during an upload is not taken for the end of the response") {
+  const std::string origin = script([](tcp_stream peer) -> task<> {
+    co_await skip_head(peer);
+    co_await peer.write_all("HTTP/1.0 200 OK\r\n\r\nhalf");
+    peer.reset();
+  });
+  for (int i = 0; i < 20; ++i) CHECK(error(web.post(origin, "text/plain", unending(0ms))));
 }
 
 TEST_CASE_FIXTURE(fixture, "a redirect carries credentials within an origin, and never beyond it") {

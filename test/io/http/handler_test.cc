@@ -298,6 +298,17 @@ TEST_CASE_FIXTURE(site, "nothing outside the root, hidden or special is served")
   CHECK(get("/.git/config").status == 200);
 }
 
+TEST_CASE_FIXTURE(site, "an encoded slash does not lead around the route that guards a directory") {
+  http::router routes;
+  routes.get("/docs/{path...}", [](http::request&) { return http::text("who are you?", 401); })
+      .get("/{path...}", http::static_files(top + "/www"));
+  for (const char* guarded : {"/docs/index.html", "/%64ocs/index.html"})
+    CHECK(call(routes, "GET", guarded, {}).status == 401);
+  for (const char* disguised : {"/docs%2Findex.html", "/docs%2findex.html", "//docs/index.html"})
+    CHECK(call(routes, "GET", disguised, {}).status == 404);
+  CHECK(call(routes, "GET", "/digits.TXT?from=%2F//", {}).status == 200);
+}
+
 TEST_CASE_FIXTURE(site, "names in a listing stay text") {
   options.list_directories = true;
   write("www/<b onx=\"y\">&.txt", "");

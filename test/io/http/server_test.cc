@@ -70,7 +70,8 @@ struct fixture {
         .get("/pieces", [](request& r) { return plain(pieces(r.query("fail").has_value())); })
         .get("/sized/{n}",
              [](request& r) {
-               return plain(http::body(pieces(false), std::stoul(std::string(r.param("n")))));
+               const std::size_t size = std::stoul(std::string(r.param("n")));
+               return plain(http::body(pieces(r.query("fail").has_value()), size));
              })
         .get("/status/{n}",
              [](request& r) { return plain("x", std::stoi(std::string(r.param("n")))); })
@@ -138,6 +139,17 @@ TEST_CASE_FIXTURE(fixture,
     CAPTURE(capacity);
     REQUIRE(ask(requests, true, capacity) == answers);
   }
+}
+
+TEST_CASE_FIXTURE(fixture, "a chunked body may be empty, however the bytes are split") {
+  const std::string requests = chunked_post + "0\r\n\r\n" + chunked_post + "01\r\n0\r\n0\r\n\r\n";
+  for (std::size_t capacity = 1; capacity <= requests.size(); ++capacity) {
+    CAPTURE(capacity);
+    REQUIRE(ask(requests, true, capacity) ==
+            "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+            "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n0");
+  }
+  CHECK(outline(ask(chunked_post + "0\n\n", false)) == "400 close");
 }
 
 TEST_CASE_FIXTURE(fixture, "requests that come together are answered with one write, and dated") {
@@ -323,11 +335,25 @@ TEST_CASE_FIXTURE(fixture, "a handler's exception is a 500 that leaks nothing, a
   CHECK(reports[0] == "the handler for GET \"/throw\" failed");
 }
 
+TEST_CASE_FIXTURE(fixture, "a handler that joins a cancelled G is a 500 too") {
+  routes.get("/join", [](request&) -> task<response> {
+    auto worker = go(test::forever());
+    worker.cancel();
+    co_await worker;
+    co_return plain("joined");
+  });
+  CHECK(outline(ask("GET /join" + host + "\r\n" + get_hello)) == "500 200");
+  CHECK(reports.size() == 1);
+}
+
 TEST_CASE_FIXTURE(fixture, "a streamed body that fails or is miscounted never looks whole") {
   CHECK(ask("GET /pieces?fail" + host + "\r\n" + get_hello, false).ends_with("abcdef\r\n"));
   CHECK(ask("GET /sized/20" + host + "\r\n" + get_hello, false).ends_with("abcdef"));
   CHECK(ask("GET /sized/4" + host + "\r\n" + get_hello, false).ends_with("\r\none"));
-  CHECK(reports.size() == 3);
+  CHECK(ask("GET /sized/3" + host + "\r\n", false).ends_with("Content-Length: 3\r\n\r\n"));
+  CHECK(ask("GET /sized/19?fail" + host + "\r\n", false).ends_with("\r\none"));
+  CHECK(ask("GET /sized/0" + host + "\r\n", false).empty());
+  CHECK(reports.size() == 6);
 }
 
 async_generator<std::string> endless(int& made, [[maybe_unused]] test::tracer alive) {
