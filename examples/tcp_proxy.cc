@@ -18,12 +18,18 @@ weft::task<> forward(weft::tcp_stream& from, weft::tcp_stream& to) {
   to.shutdown();
 }
 
+// A plain close would pass a stream that was cut off, or never began, for a whole one.
 weft::task<> relay(weft::tcp_stream client, std::string target) {
-  weft::tcp_stream server = co_await weft::timeout(10s, weft::tcp_stream::connect(target));
+  weft::tcp_stream server;
+  try {
+    server = co_await weft::timeout(10s, weft::tcp_stream::connect(target));
+  } catch (...) {
+    client.reset();
+    throw;
+  }
   try {
     co_await weft::when_all(forward(client, server), forward(server, client));
   } catch (...) {
-    // A plain close would pass a stream that was cut off for a whole one.
     client.reset();
     server.reset();
     throw;

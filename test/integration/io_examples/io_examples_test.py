@@ -69,6 +69,14 @@ class Examples(unittest.TestCase):
                     client.shutdown(socket.SHUT_WR)
                     self.assertTrue(reply.read() == sent[::-1])
 
+    def test_a_target_that_refuses_is_not_passed_on_as_an_empty_reply(self) -> None:
+        with socket.socket() as deaf:
+            deaf.bind(("127.0.0.1", 0))
+            with server("tcp_proxy", "--to", "%s:%d" % deaf.getsockname()) as address:
+                with self.assertRaises(ConnectionResetError):
+                    with socket.create_connection(address) as client:
+                        client.recv(1)
+
     def test_log_totals_do_not_depend_on_how_the_file_was_saved(self) -> None:
         windows = b"\xef\xbb\xbf\r\n" + b"\r\n \r\n".join(LOG) + b"\r\n\r\n"
         for text in (b"\n".join(LOG) + b"\n", b"\n".join(LOG), windows):
