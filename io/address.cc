@@ -10,14 +10,12 @@
 #include <cstring>
 #include <stdexcept>
 
+#include <weft/io/internal/host_name.h>
+
 namespace weft {
 namespace {
 
-[[noreturn]] void refuse(std::string_view text, std::string_view why) {
-  constexpr std::size_t shown = 80;
-  throw std::invalid_argument(
-      fmt::format("weft: bad address {:?}: {}", text.substr(0, shown), why));
-}
+using detail::refuse_address;
 
 template <std::unsigned_integral Number>
 bool parse_number(std::string_view digits, Number& number) {
@@ -37,26 +35,32 @@ sockaddr_in6 parse_v6(std::string_view text, std::string_view host) {
   sockaddr_in6 native{.sin6_family = AF_INET6};
   const std::size_t percent = host.find('%');
   if (inet_pton(AF_INET6, std::string(host.substr(0, percent)).c_str(), &native.sin6_addr) != 1)
-    refuse(text, "what is in the brackets is no IPv6 address");
+    refuse_address(text, "what is in the brackets is no IPv6 address");
   if (percent != std::string_view::npos) {
     const std::string zone(host.substr(percent + 1));
     if (!parse_number(zone, native.sin6_scope_id))
       native.sin6_scope_id = if_nametoindex(zone.c_str());
-    if (native.sin6_scope_id == 0) refuse(text, "there is no such interface");
+    if (native.sin6_scope_id == 0) refuse_address(text, "there is no such interface");
   }
   return native;
 }
 
 }  // namespace
 
+void detail::refuse_address(std::string_view text, std::string_view why) {
+  constexpr std::size_t shown = 80;
+  throw std::invalid_argument(
+      fmt::format("weft: bad address {:?}: {}", text.substr(0, shown), why));
+}
+
 address::address(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos || text.ends_with(']'))
-    refuse(text, "it has no port; write HOST:PORT");
-  if (text.find('\0') != std::string_view::npos) refuse(text, "it holds a NUL");
+    refuse_address(text, "it has no port; write HOST:PORT");
+  if (text.find('\0') != std::string_view::npos) refuse_address(text, "it holds a NUL");
   std::uint16_t port = 0;
   if (!parse_number(text.substr(colon + 1), port))
-    refuse(text, "the port must be a number from 0 to 65535");
+    refuse_address(text, "the port must be a number from 0 to 65535");
 
   const std::string_view host = text.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) {
@@ -65,12 +69,13 @@ address::address(std::string_view text) {
     std::memcpy(bytes_.data(), &native, sizeof native);
     return;
   }
-  if (host.empty()) refuse(text, "it has no host; use 127.0.0.1, or 0.0.0.0 for every interface");
+  if (host.empty())
+    refuse_address(text, "it has no host; use 127.0.0.1, or 0.0.0.0 for every interface");
   if (host.find(':') != std::string_view::npos)
-    refuse(text, "an IPv6 address goes in brackets, as in [::1]:80");
+    refuse_address(text, "an IPv6 address goes in brackets, as in [::1]:80");
   sockaddr_in native{.sin_family = AF_INET, .sin_port = htons(port)};
   if (inet_pton(AF_INET, std::string(host).c_str(), &native.sin_addr) != 1)
-    refuse(text, "the host is no IP address");
+    refuse_address(text, "the host is no IP address");
   std::memcpy(bytes_.data(), &native, sizeof native);
 }
 

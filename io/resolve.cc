@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <stdexcept>
 
 #include <weft/core/attempt.h>
 #include <weft/io/internal/host_name.h>
@@ -31,27 +30,24 @@ bool ends_in_a_number(std::string_view host) noexcept {
   return std::ranges::all_of(last, is_digit);
 }
 
-[[noreturn]] void refuse_name(std::string_view text, std::string_view why) {
-  throw std::invalid_argument(fmt::format("weft: bad address {:?}: {}", text.substr(0, 80), why));
-}
-
 }  // namespace
 
 std::optional<detail::host_name> detail::host_name::parse(std::string_view text) {
-  if (text.find("://") != std::string_view::npos) refuse_name(text, "it is a URL; write HOST:PORT");
+  if (text.find("://") != std::string_view::npos)
+    refuse_address(text, "it is a URL; write HOST:PORT");
   const std::size_t colon = text.rfind(':');
   const std::string_view host = text.substr(0, colon);
   if (colon == std::string_view::npos || host.find_first_of("[:") != std::string_view::npos ||
       ends_in_a_number(host))
     return std::nullopt;
   if (host.size() - (host.ends_with('.') ? 1 : 0) > 253)
-    refuse_name(text, "a host name has at most 253 characters");
+    refuse_address(text, "a host name has at most 253 characters");
   if (!std::ranges::all_of(host, belongs_in_a_name))
-    refuse_name(text, "a host name has only ASCII letters, digits, '-', '_' and '.'");
+    refuse_address(text, "a host name has only ASCII letters, digits, '-', '_' and '.'");
   std::uint16_t port = 0;
   const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), port);
   if (error != std::errc() || end != text.end())
-    refuse_name(text, "the port must be a number from 0 to 65535");
+    refuse_address(text, "the port must be a number from 0 to 65535");
   return host_name{std::string(host), port};
 }
 

@@ -11,6 +11,9 @@
 
 namespace weft::detail {
 
+// Throws the std::invalid_argument for text that is no "HOST:PORT".
+[[noreturn]] void refuse_address(std::string_view text, std::string_view why);
+
 // "HOST:PORT" with a name for its host.
 struct host_name {
   // Nothing if the text is meant as an IP address, which address's constructor then judges. Other
