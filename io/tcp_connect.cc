@@ -3,14 +3,17 @@
 // 1. IPv6 and IPv4 addresses are looked up side by side. IPv4 ones that come first wait a moment
 //    for the others.
 // 2. Attempts alternate between the families, IPv6 first. Each starts when the one before it has
-//    failed or had its delay, and earlier ones go on. Addresses that come late join in.
+//    failed or had its delay, and earlier ones go on. Addresses that come late join in. No two
+//    start within 10 ms, unless the first has failed.
 // 3. The first connection wins, and everything else is cancelled.
 //
 // Look-ups and attempts are Gs that report on a channel. Only the race's own G decides anything.
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <deque>
 #include <optional>
 #include <variant>
@@ -48,6 +51,7 @@ class race {
 
  private:
   static constexpr std::size_t v6 = 0, v4 = 1;
+  static constexpr std::chrono::milliseconds least_gap{10};
 
   struct answer {
     std::size_t family;
@@ -78,9 +82,11 @@ class race {
       const bool untried = !untried_[v6].empty() || !untried_[v4].empty();
       if (!untried && running == 0) co_return;
       if (untried && now() >= next_start_) {
-        runners.go([this, remote = next_address()] { return try_address(remote); });
+        latest_ = next_address();
+        runners.go([this, remote = latest_] { return try_address(remote); });
         ++running;
-        next_start_ = settings_.attempt_delay.after(now());
+        gap_ends_ = now() + least_gap;
+        next_start_ = std::max(gap_ends_, settings_.attempt_delay.after(now()));
         continue;
       }
       const time_point until = untried ? next_start_ : time_point::max();
@@ -120,7 +126,8 @@ class race {
     if (!connect_error_ || is_unroutable(connect_error_)) connect_error_ = error;
     attempts_made_ += fmt::format("{}{}: {}", attempts_made_.empty() ? "" : "; ",
                                   told.remote.host(), error.message());
-    next_start_ = now();
+    if (told.remote == latest_) gap_ends_ = now();
+    next_start_ = gap_ends_;
   }
 
   detail::host_name name_;
@@ -129,6 +136,8 @@ class race {
   std::array<std::deque<address>, 2> untried_;
   std::size_t turn_ = v6;
   time_point next_start_;
+  address latest_;
+  time_point gap_ends_;  // after the attempt on `latest_`
   bool v6_answered_ = false;
   bool begun_ = false;
   std::optional<tcp_stream> winner_;

@@ -423,6 +423,20 @@ TEST_CASE("connect moves on from a silent address after its delay, and leaves no
   CHECK(test::open_descriptors() == before);
 }
 
+TEST_CASE("connect starts its attempts at least 10 ms apart, whatever its delay") {
+  on_each_poller([]() -> task<> {
+    const black_hole silent = co_await black_hole::open();
+    const auto good = tcp_listener::bind("127.0.0.1:0");
+    const address unanswered = silent.listener.local_address();
+    const mock_resolver names({unanswered, unanswered, good.local_address()}, {});
+    const time_point began = now();
+    const connect_options hasty{.attempt_delay = 0ms};
+    const address winner = co_await reached(hasty);
+    CHECK(winner == good.local_address());
+    CHECK(now() - began >= 20ms);
+  });
+}
+
 TEST_CASE("connect moves on from a refusal at once, and lists them if all refuse") {
   on_each_poller([]() -> task<> {
     const refusing shut;
