@@ -28,6 +28,7 @@ class detail::open_file {
 
   endpoint_ref ref;
   mutex position;  // for a medium::file
+  bool is_duplicate = false;
   // What writes give from now on, or 0.
   std::atomic<int> refusal{0};
   // A FIFO that has had no writer yet reads as if it had ended.
@@ -108,9 +109,12 @@ task<std::size_t> transfer(const shared_file& target, kind what, std::span<const
   if (const int refusal = target->refusal; what == kind::write && refusal != 0)
     target->ref->describe(operation, refusal).raise();
   const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes.size(), 1U << 30U));
-  return call_on(
-      target, operation,
-      {.what = what, .data = const_cast<char*>(bytes.data()), .size = size, .offset = offset});
+  return call_on(target, operation,
+                 {.what = what,
+                  .data = const_cast<char*>(bytes.data()),
+                  .size = size,
+                  .offset = offset,
+                  .shares_position = target->is_duplicate && offset == file_call::at_position});
 }
 
 // `done` counts, however it ends.
@@ -230,7 +234,9 @@ file file::duplicate(int descriptor, std::string name) {
     own = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
     if (const int error = errno; own < 0) detail::io_failure("open", name, -error).raise();
   }
-  return file(std::make_shared<detail::open_file>(own, std::move(name), how));
+  file made(std::make_shared<detail::open_file>(own, std::move(name), how));
+  made.shared_->is_duplicate = true;
+  return made;
 }
 
 task<file_status> file::stat(std::string path) {

@@ -77,7 +77,7 @@ class follower {
     behind_.resize(overlap);
     behind_.resize(co_await current_->read_at(offset_, behind_));
     offset_ += behind_.size();
-    if (!behind_.empty()) cutter.start_midway(behind_.back() != '\n');
+    if (!behind_.empty()) cutter.start_midway(behind_.back() != '\n' && !holds_only_a_mark());
   }
 
   // What has been added, or nothing for now. The view lasts until the next call.
@@ -111,6 +111,10 @@ class follower {
   template <returnable T>
   static bool is_missing(const result<T>& outcome) {
     return outcome.error() == std::errc::no_such_file_or_directory;
+  }
+
+  [[nodiscard]] bool holds_only_a_mark() const noexcept {
+    return offset_ == behind_.size() && behind_ == detail::byte_order_mark;
   }
 
   task<bool> open() {

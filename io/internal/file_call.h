@@ -21,6 +21,9 @@ struct file_call {
   void* data = nullptr;  // for stat, a struct statx
   std::uint32_t size = 0;
   std::uint64_t offset = at_position;
+  // Others may be using the position. read and write lock it, but the ring does not, so two of its
+  // writes could land on the same bytes.
+  bool shares_position = false;
 };
 
 }  // namespace weft::detail

@@ -95,8 +95,10 @@ class ring_call final : public waiter, request {
 }  // namespace
 
 task<int> perform(file_call call) {
-  const std::optional<int> outcome = co_await ring_call(call);
-  if (outcome) co_return *outcome;
+  if (!call.shares_position) {
+    const std::optional<int> outcome = co_await ring_call(call);
+    if (outcome) co_return *outcome;
+  }
   co_return co_await blocking([&call] { return call_directly(call); });
 }
 

@@ -1,6 +1,7 @@
 // Files, following them, signals and subprocesses.
 #include <doctest/doctest.h>
 #include <pthread.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -140,6 +141,26 @@ TEST_CASE("timeouts that race a file's opens and reads lose no byte and no descr
   CHECK(test::open_descriptors() == before);
 }
 
+// As standard output and standard error are, after `> log 2>&1`.
+TEST_CASE("duplicates that share a file's position never write over each other") {
+  in_a_fiber([] {
+    constexpr std::size_t writers = 8;
+    constexpr std::size_t rounds = 100;
+    const std::string block(1000, 'x');
+    const scratch_directory scratch;
+    file log = wait(file::open(scratch / "log", file_mode::write));
+    const auto write_blocks = [&]() -> task<> {
+      file own = file::duplicate(log.native_handle());
+      for (std::size_t round = 0; round < rounds; ++round) co_await own.write_all(block);
+    };
+    std::vector<task<>> all;
+    all.reserve(writers);
+    for (std::size_t i = 0; i < writers; ++i) all.push_back(write_blocks());
+    wait(when_all(std::move(all)));
+    CHECK(wait(log.stat()).size == writers * rounds * block.size());
+  });
+}
+
 TEST_CASE("a FIFO's reader waits for a writer, and can be cancelled meanwhile") {
   in_a_fiber([] {
     const scratch_directory scratch;
@@ -244,6 +265,26 @@ TEST_CASE("follow from the end leaves out a line that was begun") {
     };
     const auto raced = wait(when_any(each.next(), keep_writing()));
     CHECK(std::get<0>(raced).value() == "whole");
+  });
+}
+
+TEST_CASE("follow from the end does not take a byte-order mark for the start of a line") {
+  in_a_fiber([] {
+    const scratch_directory scratch;
+    const std::string path = scratch / "log";
+    append_to(path, "\xEF\xBB\xBF");
+    const int reads = inotify_init1(IN_CLOEXEC);
+    REQUIRE(inotify_add_watch(reads, path.c_str(), IN_ACCESS) >= 0);
+    tail log(path, {.from_end = true});
+    // The first read finds the end, and the second is a look for more.
+    for (int seen = 0; seen < 2; ++seen) {
+      std::array<char, 256> events{};
+      wait(readable(reads));
+      CHECK(read(reads, events.data(), events.size()) > 0);
+    }
+    close(reads);
+    append_to(path, "first\nsecond\n");
+    CHECK(log.next() == "first");
   });
 }
 
