@@ -20,16 +20,13 @@ weft_library(
     ],
 )
 
-# What a fiber goes through to reach the state of its thread.
+# The units that a fiber goes through to reach the state of its thread.
 filegroup(
     name = "per_thread_sources",
     srcs = [
-        "context/context.cc",
-        "greenlet.cc",
-        "internal/block_cache.cc",
-        "internal/greenlet_tree.cc",
-        "internal/locals.cc",
-        "strand.cc",
+        "core_context_unit.cc",
+        "core_internal_unit.cc",
+        "core_unit.cc",
     ],
     visibility = ["//test/integration/lto:__pkg__"],
 )

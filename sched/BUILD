@@ -18,14 +18,12 @@ weft_library(
     ],
 )
 
-# What a fiber goes through to reach the state of its thread.
+# The units that a fiber goes through to reach the state of its thread.
 filegroup(
     name = "per_thread_sources",
     srcs = [
-        "internal/fiber.cc",
-        "internal/machine.cc",
-        "internal/spawned.cc",
-        "task_local.cc",
+        "sched_internal_unit.cc",
+        "sched_unit.cc",
     ],
     visibility = ["//test/integration/lto:__pkg__"],
 )
