@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <optional>
 #include <stdexcept>
+#include <system_error>
 #include <vector>
 
 #include <weft/core/attempt.h>
 #include <weft/io/file.h>
+#include <weft/io/internal/file_operation.h>
 #include <weft/io/internal/text_lines.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/scheduler.h>
@@ -86,7 +88,7 @@ class follower {
       if (!current_) {
         if (!co_await open()) co_return {};
       }
-      const std::size_t count = co_await current_->read_at(offset_ - behind_.size(), buffer_);
+      const std::size_t count = co_await read_once(offset_ - behind_.size());
       const std::string_view got(buffer_.data(), count);
       if (!got.starts_with(behind_)) {
         start_over("truncated");
@@ -115,6 +117,20 @@ class follower {
 
   [[nodiscard]] bool holds_only_a_mark() const noexcept {
     return offset_ == behind_.size() && behind_ == detail::byte_order_mark;
+  }
+
+  // Not read_at(), whose several reads could join what came before a truncation to what came after.
+  task<std::size_t> read_once(std::uint64_t offset) {
+    const detail::file_call call{.what = detail::file_call::kind::read,
+                                 .target = current_->native_handle(),
+                                 .data = buffer_.data(),
+                                 .size = static_cast<std::uint32_t>(buffer_.size()),
+                                 .offset = offset};
+    const int count = co_await detail::perform(call);
+    if (count < 0)
+      throw std::system_error(-count, std::system_category(),
+                              "follow " + detail::path_label(path_));
+    co_return static_cast<std::size_t>(count);
   }
 
   task<bool> open() {
