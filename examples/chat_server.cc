@@ -43,6 +43,10 @@ class member {
     while (auto line = co_await said.next()) {
       // No client gets to steer another's terminal.
       std::ranges::replace_if(*line, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+      // In UTF-8, the second block of control characters is C2 80 to C2 9F.
+      for (std::size_t at = 0; at + 1 < line->size(); ++at)
+        if ((*line)[at] == '\xC2' && static_cast<unsigned char>((*line)[at + 1]) < 0xA0)
+          line->replace(at, 2, " ");
       if (!line->empty()) announce(name_ + ": " + *line + "\n");
     }
   }
