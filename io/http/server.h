@@ -9,7 +9,8 @@
 // Errors: an http::error from a handler is the response. Any other exception is a 500 that says
 // nothing of it, and goes to options::on_error. So does one from a streamed body, after which the
 // connection is broken off so that the client can tell. What a client does wrong is answered or
-// dropped, and not reported. An option that is zero throws std::invalid_argument at the await.
+// dropped, and not reported, except for a failed TLS handshake. An option that is zero throws
+// std::invalid_argument at the await.
 // Cancellation: it stops accepting and closes the idle connections. Requests under way are answered
 // with "Connection: close", and cancelled if they outlast drain_timeout.
 // Lifetimes: the listener must outlive the await.
