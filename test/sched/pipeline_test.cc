@@ -15,6 +15,7 @@
 
 #include <weft/core/attempt.h>
 #include <weft/core/greenlet_generator.h>
+#include <weft/io/sim/doctest.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/go.h>
 #include <weft/sched/sync/event.h>
@@ -330,27 +331,23 @@ TEST_CASE("merge reads all at once, keeps the order of each, and fails as a whol
   });
 }
 
-TEST_CASE("a batch goes out when it is full, when its time is up, and at the end") {
-  on_two_ps([]() -> task<> {
-    probe seen;
-    const auto by_size = co_await (source(seen, 5) | batch(2, 1h) | take(9) | collect());
-    CHECK(by_size == std::vector<numbers>{{0, 1}, {2, 3}, {4}});
+WEFT_SIM_TEST_CASE("a batch goes out when it is full, when its time is up, and at the end") {
+  probe seen;
+  const auto by_size = co_await (source(seen, 5) | batch(2, 1h) | take(9) | collect());
+  CHECK(by_size == std::vector<numbers>{{0, 1}, {2, 3}, {4}});
+  CHECK(sim::elapsed() == 0s);
 
-    const time_point start = now();
-    const auto by_time =
-        co_await (source(seen, 1, then::hang) | batch(endless, 5ms) | take(1) | collect());
-    CHECK(by_time == std::vector<numbers>{{0}});
-    CHECK(now() - start >= 5ms);
-  });
+  const auto by_time =
+      co_await (source(seen, 3, then::hang) | batch(endless, 5s) | take(1) | collect());
+  CHECK(by_time == std::vector<numbers>{{0, 1, 2}});
+  CHECK(sim::elapsed() == 5s);
 }
 
-TEST_CASE("throttle spaces items out, and does not delay the first") {
-  on_two_ps([]() -> task<> {
-    const time_point start = now();
-    CHECK(co_await all_of(first(4) | throttle(2ms)) == first(4));
-    CHECK(now() - start >= 6ms);
-    CHECK(co_await all_of(first(1) | throttle(1h)) == first(1));
-  });
+WEFT_SIM_TEST_CASE("throttle spaces items out, and does not delay the first") {
+  CHECK(co_await all_of(first(1) | throttle(1h)) == first(1));
+  CHECK(sim::elapsed() == 0s);
+  CHECK(co_await all_of(first(4) | throttle(2s)) == first(4));
+  CHECK(sim::elapsed() == 6s);
 }
 
 TEST_CASE("items go to a channel and come from one") {
@@ -413,15 +410,14 @@ TEST_CASE("a source that had begun is closed, though its concurrent stage never 
   });
 }
 
-TEST_CASE("a next() that times out lets the generator clean up, and the next one throws") {
-  on_two_ps([]() -> task<> {
-    probe seen;
-    stream items = source(seen, 1, then::hang);
-    CHECK(co_await timeout(1h, items.next()) == 0);
-    CHECK_THROWS_AS(co_await timeout(1ms, items.next()), timed_out);
-    CHECK(seen.open == 0);
-    CHECK_THROWS_AS(co_await items.next(), std::logic_error);
-  });
+WEFT_SIM_TEST_CASE("a next() that times out lets the generator clean up, and the next one throws") {
+  probe seen;
+  stream items = source(seen, 1, then::hang);
+  CHECK(co_await timeout(1h, items.next()) == 0);
+  CHECK_THROWS_AS(co_await timeout(1min, items.next()), timed_out);
+  CHECK(sim::elapsed() == 1min);
+  CHECK(seen.open == 0);
+  CHECK_THROWS_AS(co_await items.next(), std::logic_error);
 }
 
 TEST_CASE("a fiber reads async generators, and a greenlet generator that it reads may wait") {

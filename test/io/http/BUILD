@@ -3,6 +3,7 @@ load("//tools/bazel:rules.bzl", "weft_tests")
 weft_tests(
     srcs = glob(["*_test.cc"]),
     deps = [
+        "//:doctest",
         "//:http",
         "//test/support",
     ],

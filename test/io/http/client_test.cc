@@ -3,11 +3,14 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include <weft/io/http.h>
+#include <weft/io/sim/doctest.h>
+#include <weft/sched/go.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/sync/event.h>
 #include <weft/test/support/certificates.h>
@@ -141,11 +144,40 @@ TEST_CASE_FIXTURE(fixture, "a connection is used again once its body has been re
   }
 }
 
-TEST_CASE_FIXTURE(fixture, "the pool can be turned off, and forgets what has been idle too long") {
+TEST_CASE_FIXTURE(fixture, "the pool can be turned off") {
   const std::string url = serve() + "/port";
   for (const http::client& each :
        {http::client({.max_idle_per_origin = 0}), http::client({.idle_timeout = 0s})})
     CHECK(text(each.get(url)) != text(each.get(url)));
+}
+
+// Gives the address of a server that lasts as long as the simulation.
+std::string simulated_server(const std::function<task<>(tcp_stream)>& talk) {
+  auto listener = tcp_listener::bind("127.0.0.1:0");
+  const std::string where = listener.local_address().to_string();
+  go([talk, listener = std::move(listener)]() mutable { return listener.serve(talk); });
+  return where;
+}
+
+WEFT_SIM_TEST_CASE("the pool forgets what has been idle too long", .sim = {.seeds = 5}) {
+  // Each connection answers with a number of its own.
+  const std::string url =
+      "http://" + simulated_server([made = std::make_shared<int>()](tcp_stream peer) -> task<> {
+        const std::string answer =
+            "HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n" + std::to_string(++*made);
+        for (;;) {
+          const bool asked = co_await skip_head(peer);
+          if (!asked) co_return;
+          co_await peer.write_all(answer);
+        }
+      });
+  const http::client web({.idle_timeout = 20s});
+  std::string used;
+  for (const auto pause : {0ms, 19'999ms, 19'999ms, 20'001ms}) {
+    co_await sleep(pause);
+    used += co_await text_of(web.get(url));
+  }
+  CHECK(used == "1112");
 }
 
 TEST_CASE_FIXTURE(fixture, "by default only the system's roots are trusted") {
@@ -258,26 +290,43 @@ TEST_CASE_FIXTURE(fixture,
   CHECK(error(from(ok + "A: " + std::string(70'000, 'a'))) == http::errc::header_too_large);
 }
 
-TEST_CASE_FIXTURE(fixture, "each wait for the server has its own limit") {
-  const http::client_options patient{
-      .connect_timeout = 1h, .header_timeout = 1h, .stall_timeout = 1h};
-  const auto times_out = [&](duration http::client_options::* limit, client_request asked) {
-    http::client_options options = patient;
-    options.tls = trusting().tls;
-    options.*limit = 10ms;
-    return error(http::client(options).send(std::move(asked))) == std::errc::timed_out;
-  };
-  const std::string deaf = script([](tcp_stream /*peer*/) -> task<> { co_await test::forever(); });
-  CHECK(times_out(&http::client_options::connect_timeout, {.url = "https" + deaf.substr(4)}));
-  CHECK(times_out(&http::client_options::header_timeout, {.url = deaf}));
-  CHECK(times_out(&http::client_options::stall_timeout, {"POST", deaf, {}, unending(0ms)}));
-  CHECK(times_out(&http::client_options::stall_timeout,
-                  {.url = saying(fine.substr(0, fine.size() - 1), false)}));
+task<std::chrono::nanoseconds> time_to_give_up(task<client_response> call) {
+  const time_point start = now();
+  const auto outcome = co_await attempt(text_of(std::move(call)));
+  CHECK(outcome.error() == std::errc::timed_out);
+  co_return now() - start;
+}
 
-  const http::client unlimited(patient);
-  CHECK(error(unlimited.send({.url = serve() + "/unending", .total_timeout = 30ms})) ==
-        std::errc::timed_out);
-  CHECK(error(unlimited.send({"POST", deaf, {}, unending(1h), 10ms})) == std::errc::timed_out);
+WEFT_SIM_TEST_CASE("each wait for the server has its own limit", .sim = {.seeds = 5}) {
+  const std::string deaf =
+      simulated_server([](tcp_stream /*peer*/) -> task<> { co_await test::forever(); });
+  const std::string slow = simulated_server([](tcp_stream peer) -> task<> {
+    co_await skip_head(peer);
+    co_await peer.write_all("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
+    for (int i = 0; i < 3; ++i) {
+      co_await sleep(10s);
+      co_await peer.write_all("x");
+    }
+    co_await test::forever();
+  });
+  http::client_options options = trusting();
+  options.connect_timeout = 5s;
+  options.header_timeout = 7s;
+  options.stall_timeout = 11s;
+  const http::client web(options);
+
+  std::vector<task<client_response>> calls;
+  calls.push_back(web.get("https://" + deaf));
+  calls.push_back(web.get("http://" + deaf));
+  calls.push_back(web.send({"POST", "http://" + deaf, {}, unending(0ms)}));
+  calls.push_back(web.get("http://" + slow));
+  calls.push_back(web.send({.url = "http://" + slow, .total_timeout = 25s}));
+  calls.push_back(web.send({"POST", "http://" + deaf, {}, unending(1h), 1min}));
+  const std::array<std::chrono::nanoseconds, 6> limits{5s, 7s, 11s, 30s + 11s, 25s, 1min};
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const auto waited = co_await time_to_give_up(std::move(calls[i]));
+    CHECK(waited.count() == limits.at(i).count());
+  }
 }
 
 TEST_CASE_FIXTURE(fixture, "the deadline holds for an upload that never has to wait") {

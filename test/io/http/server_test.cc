@@ -1,6 +1,5 @@
 // The server, as a client that writes raw bytes sees it.
 #include <doctest/doctest.h>
-#include <sys/resource.h>
 
 #include <array>
 #include <atomic>
@@ -10,6 +9,7 @@
 
 #include <weft/io/http.h>
 #include <weft/io/memory_stream.h>
+#include <weft/io/sim.h>
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/sync/event.h>
@@ -85,9 +85,14 @@ struct fixture {
   }
 
   void play(std::function<task<>()> body) {
-    run(body, {.single_thread = true, .on_error = [this](std::string_view context, auto&&) {
-                 reports.emplace_back(context);
-               }});
+    const auto note = [this](std::string_view context, auto&&) { reports.emplace_back(context); };
+    if (!simulated) return run(body, {.single_thread = true, .on_error = note});
+    sim::run(
+        [&]() -> task<> {
+          co_await body();
+          took = sim::elapsed();
+        },
+        {.on_error = note});
   }
 
   // Runs `client` against one connection, until both have ended.
@@ -124,6 +129,12 @@ struct fixture {
   std::vector<std::string> reports;
   event entered;
   event release;
+  bool simulated = false;
+  std::chrono::nanoseconds took{};  // by the last simulated play
+};
+
+struct on_virtual_time : fixture {
+  on_virtual_time() { simulated = true; }
 };
 
 TEST_CASE_FIXTURE(fixture,
@@ -360,34 +371,38 @@ async_generator<std::string> endless(int& made, [[maybe_unused]] test::tracer al
   for (;; ++made) co_yield std::string(1000, 'x');
 }
 
-TEST_CASE_FIXTURE(fixture,
+TEST_CASE_FIXTURE(on_virtual_time,
                   "a client that does not read holds back the generator, until it is dropped") {
   int made = 0;
   std::atomic<int> destroyed = 0;
   routes.get("/endless", [&](request&) { return plain(endless(made, test::tracer(destroyed))); });
-  options.stall_timeout = 20ms;
+  options.stall_timeout = 20s;
   talk(
       [&](memory_stream& peer) -> task<> {
         const std::string asked = "GET /endless" + host + "\r\n";
         co_await peer.write_all(asked);
-        co_await test::until([&] { return destroyed == 1; });
+        co_await sleep(20s - 1ns);
+        CHECK(destroyed == 0);
+        co_await sleep(2ns);
+        CHECK(destroyed == 1);
       },
       4096);
   CHECK(made <= 4);
   CHECK(reports.empty());
 }
 
-TEST_CASE_FIXTURE(fixture, "each wait for the client has its own limit") {
-  const http::server_options patient = options;
-  options.header_timeout = 5ms;
+TEST_CASE_FIXTURE(on_virtual_time, "each wait for the client has its own limit") {
+  options.header_timeout = 5s;
+  options.idle_timeout = 7s;
+  options.stall_timeout = 11s;
   CHECK(ask("", false).empty());
+  CHECK(took == 5s);
   CHECK(outline(ask("GET /hel", false)) == "408 close");
-  options = patient;
-  options.idle_timeout = 5ms;
+  CHECK(took == 5s);
   CHECK(ask(get_hello, false) == hello);
-  options = patient;
-  options.stall_timeout = 5ms;
+  CHECK(took == 7s);
   CHECK(outline(ask("POST /text" + host + "Content-Length: 9\r\n\r\nhalf", false)) == "408 close");
+  CHECK(took == 11s);
   CHECK(reports.empty());
 }
 
@@ -410,45 +425,41 @@ task<> trickle(tcp_stream peer, int& turned_away) {
 }
 
 TEST_CASE_FIXTURE(
-    fixture, "a thousand clients that trickle headers delay nobody, and do not outlast the limit") {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+    on_virtual_time,
+    "a thousand clients that trickle headers delay nobody, and do not outlast the limit") {
   const int crowd = test::scaled(1000);
-
-  // With no limit in reach, another client can only be served if they are no obstacle.
-  for (const bool limited : {false, true}) {
-    if (limited) options.header_timeout = 350ms;
-    play([&]() -> task<> {
-      auto listener = tcp_listener::bind("127.0.0.1:0");
-      std::vector<tcp_stream> peers;
-      for (int i = 0; i < crowd; ++i)
-        peers.push_back(co_await sending(listener.local_address(), "GET /hello" + host + "Slow: "));
-      int turned_away = 0;
-      co_await with_scope([&](scope& all) -> task<> {
-        all.go(http::serve(listener, routes, options));
-        for (tcp_stream& peer : peers) all.go(trickle(std::move(peer), turned_away));
-        if (limited) co_await test::until([&] { return turned_away == crowd; });
-        tcp_stream other = co_await sending(listener.local_address(), get_hello);
-        const std::string said = co_await read_through(other, "hello");
-        CHECK(said == hello);
-        all.cancel();
-      });
-      CHECK(turned_away == (limited ? crowd : 0));
+  options.header_timeout = 350ms;
+  play([&]() -> task<> {
+    auto listener = tcp_listener::bind("127.0.0.1:0");
+    std::vector<tcp_stream> peers;
+    for (int i = 0; i < crowd; ++i)
+      peers.push_back(co_await sending(listener.local_address(), "GET /hello" + host + "Slow: "));
+    int turned_away = 0;
+    co_await with_scope([&](scope& all) -> task<> {
+      const time_point start = now();
+      all.go(http::serve(listener, routes, options));
+      for (tcp_stream& peer : peers) all.go(trickle(std::move(peer), turned_away));
+      tcp_stream other = co_await sending(listener.local_address(), get_hello);
+      const std::string said = co_await read_through(other, "hello");
+      CHECK(said == hello);
+      CHECK(now() - start == 0s);
+      co_await sleep(start + 349ms);
+      CHECK(turned_away == 0);
+      co_await sleep(2ms);
+      CHECK(turned_away == crowd);
+      all.cancel();
     });
-  }
+  });
   CHECK(reports.empty());
 }
 
 TEST_CASE_FIXTURE(
-    fixture, "at shutdown idle connections close now, and active ones have until the deadline") {
+    on_virtual_time,
+    "at shutdown idle connections close now, and active ones have until the deadline") {
   bool finishes = true;
-  SUBCASE("in time") { options.drain_timeout = 1h; }
-  SUBCASE("too slow") {
-    options.drain_timeout = 5ms;
-    finishes = false;
-  }
+  SUBCASE("in time") {}
+  SUBCASE("too slow") { finishes = false; }
+  options.drain_timeout = 10s;
   play([&]() -> task<> {
     auto listener = tcp_listener::bind("127.0.0.1:0");
     auto server = go(http::serve(listener, routes, options));
@@ -457,12 +468,16 @@ TEST_CASE_FIXTURE(
     tcp_stream active = co_await sending(listener.local_address(), "GET /wait" + host + "\r\n");
     co_await entered.wait();
 
+    const time_point start = now();
     server.cancel();
     const std::string more = co_await test::read_everything(idle);
     CHECK(more.empty());
+    CHECK(now() - start == 0s);
+    co_await sleep(start + 9999ms);
     if (finishes) release.set();
     const std::string said = co_await test::read_everything(active);
     CHECK(outline(said) == (finishes ? "200 close" : ""));
+    CHECK(now() - start == (finishes ? 9999ms : 10000ms));
   });
   CHECK(reports.empty());
 }
