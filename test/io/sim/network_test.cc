@@ -176,9 +176,11 @@ WEFT_SIM_TEST_CASE("a reset reaches both ends, and no other host", .sim = few) {
   connection link = co_await connect_across(far);
   tcp_stream other = co_await tcp_stream::connect(bystander.v4(7));
   co_await link.near.write_all("lost");
+  const time_point reset_at = now();
   sim::reset_connections(far, sim::this_host());
   CHECK(co_await error_of(read_text(link.near)) == errc::connection_reset);
   CHECK(co_await error_of(read_text(link.far, 1)) == errc::connection_reset);
+  CHECK(now() == reset_at);
   CHECK(co_await error_of(link.near.write_all("x")) == errc::broken_pipe);
   CHECK(co_await round_trip(other, "fine") == "fine");
 }
@@ -251,6 +253,21 @@ WEFT_SIM_TEST_CASE("a signal reaches one host, and kills one that does not wait 
   CHECK(careless.is_up());
   careless.signal(SIGTERM);
   CHECK((careful.is_up() && !careless.is_up()));
+}
+
+WEFT_SIM_TEST_CASE("a partition loses datagrams for good, even those under way", .sim = few) {
+  const sim::host far = sim::add_host("far");
+  udp_socket sender = udp_socket::bind("0.0.0.0:0");
+  udp_socket receiver = co_await far.go([] { return udp_socket::bind("0.0.0.0:53"); });
+  co_await sender.send_to("under way", far.v4(53));
+  sim::partition(far, sim::this_host());
+  co_await sender.send_to("cut off", far.v4(53));
+  co_await sleep(1s);
+  sim::heal();
+  co_await sender.send_to("healed", far.v4(53));
+  std::array<char, 16> buffer{};
+  const auto got = co_await receiver.receive_from(buffer);
+  CHECK(std::string(buffer.data(), got.size) == "healed");
 }
 
 // Sends the numbers below 200, and gives those that come.
