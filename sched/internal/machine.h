@@ -162,6 +162,7 @@ class alignas(64) machine : public list_link {
   const tenure when_held_;
   bool tending_ = false;       // completions are being delivered
   bool queue_served_ = false;  // since the last beat
+  bool gleaning_ = false;      // the last Gs that it took from elsewhere were few
   bool leaving_ = false;
   bool patient_ = true;
   std::uint32_t until_beat_ = beat;

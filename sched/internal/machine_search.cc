@@ -46,6 +46,11 @@ routine* machine::find_work() noexcept {
 
 routine* machine::look_nearby() noexcept {
   processor& mine = *processor_;
+  // Taking Gs one by one from a thread that makes them slows it down more than running them would.
+  // A few microseconds let a batch gather, and often spare a sleep.
+  if (mine.queued() == 0 && std::exchange(gleaning_, false) &&
+      !(mine.io != nullptr && mine.io->has_unflushed()))
+    spin(256);
   // A G that makes blocking calls in a loop comes back by this way alone, so it has a beat too.
   const bool at_beat = --until_beat_ == 0 || mine.attention.load(std::memory_order_relaxed);
   if (at_beat || mine.queued() == 0) refill_from_global(processor::queue_capacity / 2);
@@ -65,6 +70,7 @@ void machine::refill_from_global(std::uint32_t most) noexcept {
   const std::uint32_t room = std::max(processor::queue_capacity - queue.size(), 1U);
   routine_chain taken = home.take_global(std::min(most, room));
   counted.from_global.add(taken.size);
+  gleaning_ = taken.size < most && !home.settings().single_thread;
   while (routine* const each = taken.pop())
     if (!queue.push(each)) overflow(*each);
 }
@@ -108,6 +114,7 @@ routine* machine::steal_from(processor& victim) noexcept {
     return child;
   }
   count_steal(victim, taken.size());
+  gleaning_ = taken.size() < room.size();
   for (routine* const each : taken.subspan(1)) {
     [[maybe_unused]] const bool fits = processor_->queue.push(each);
     assert(fits);

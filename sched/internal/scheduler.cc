@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weft/sched/diagnostics/observer.h>
 #include <weft/core/context/context.h>
+#include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/monitor.h>
 

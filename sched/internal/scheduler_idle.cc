@@ -7,6 +7,19 @@
 
 namespace weft::detail {
 
+namespace {
+
+// The global queue is held for less time than it takes to sleep and be woken.
+std::unique_lock<std::mutex> lock_eagerly(std::mutex& wanted) noexcept {
+  for (int tries = 0; tries < 16; ++tries) {
+    if (wanted.try_lock()) return {wanted, std::adopt_lock};
+    spin(16);
+  }
+  return std::unique_lock(wanted);
+}
+
+}  // namespace
+
 void scheduler::inject(routine& added) noexcept {
   routine_chain one;
   one.append(added);
@@ -15,7 +28,7 @@ void scheduler::inject(routine& added) noexcept {
 
 void scheduler::inject(routine_chain& added) noexcept {
   if (forked()) return;
-  const lock held(mutex_);
+  const lock held = lock_eagerly(mutex_);
   push_global(added);
 }
 
@@ -28,8 +41,9 @@ void scheduler::push_global(routine_chain& added) noexcept {
 
 routine_chain scheduler::take_global(std::size_t most) noexcept {
   routine_chain taken;
-  const lock held(mutex_);
+  const lock held = lock_eagerly(mutex_);
   const std::size_t share = std::min({most, global_.size, global_.size / procs() + 1});
+  if (share == global_.size) taken.splice(global_);
   while (taken.size < share) taken.append(*global_.pop());
   global_size_.store(global_.size, std::memory_order_relaxed);
   return taken;
