@@ -111,7 +111,7 @@ TEST_CASE_TEMPLATE("an unbounded channel keeps its order as it grows and shrinks
       wrong += numbers.try_send(T(sent++)) ? 0 : 1;
       if (i % 3 == 0) take();
     }
-    while (received < sent) take();
+    for (auto left = sent - received; left > 0; --left) take();
   }
   CHECK(wrong == 0);
   CHECK(numbers.size() == 0);
