@@ -3,9 +3,10 @@
 //   auto [user, orders] = co_await weft::when_all(load_user(id), load_orders(id));
 //   auto [reply, gave_up] = co_await weft::when_any(ask(server), weft::sleep(1s));
 //
-// Each argument runs as a G of its own. They begin in order and depth first, so a recursive
-// when_all keeps little alive, and idle Ps steal the largest pieces. The await ends only when all
-// have. In the results, void stands as std::monostate and a reference as a std::reference_wrapper.
+// Each argument runs as a G of its own, and they may begin in any order. A P takes them depth
+// first, so a recursive when_all keeps little alive, and idle Ps steal the largest pieces. The
+// await ends only when all have. In the results, void stands as std::monostate and a reference as a
+// std::reference_wrapper.
 //
 // Errors: the first cancels the others and is thrown; later_errors() has the rest.
 // Cancellation: it reaches every child. when_all then throws `cancelled` unless all had finished,
