@@ -15,7 +15,7 @@ weft_library(
         "//test:__subpackages__",
     ],
     deps = [
-        "@fmt",
+        "//tools/bazel:fmt",
         "@libbacktrace",
     ],
 )

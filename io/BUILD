@@ -20,8 +20,8 @@ weft_library(
     deps = [
         "//core",
         "//sched",
-        "@fmt",
-        "@liburing",
+        "//tools/bazel:fmt",
+        "//tools/bazel:liburing",
     ],
 )
 

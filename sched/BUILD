@@ -14,7 +14,7 @@ weft_library(
     ],
     deps = [
         "//core",
-        "@fmt",
+        "//tools/bazel:fmt",
     ],
 )
 

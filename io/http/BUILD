@@ -8,6 +8,6 @@ weft_library(
     deps = [
         "//io",
         "//io/tls",
-        "@beast",
+        "//tools/bazel:beast",
     ],
 )

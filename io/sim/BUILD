@@ -12,7 +12,7 @@ weft_library(
     deps = [
         "//io",
         "//io:sim_header",
-        "@fmt",
+        "//tools/bazel:fmt",
     ],
 )
 
@@ -22,6 +22,6 @@ weft_library(
     hdrs = ["doctest.h"],
     deps = [
         ":sim",
-        "@doctest",
+        "//tools/bazel:doctest",
     ],
 )

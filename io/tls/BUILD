@@ -7,6 +7,6 @@ weft_library(
     visibility = ["//io:__subpackages__"],
     deps = [
         "//io",
-        "@openssl",
+        "//tools/bazel:openssl",
     ],
 )

@@ -8,9 +8,8 @@ def _one_unit_per_folder(name, srcs):
     """Joins each folder's .cc files, since parsing the standard headers is most of their cost."""
     by_folder = {}
     for src in srcs:
-        if src.endswith(".cc"):
-            by_folder.setdefault(src.rpartition("/")[0], []).append(src)
-    units = [src for src in srcs if not src.endswith(".cc")]
+        by_folder.setdefault(src.rpartition("/")[0], []).append(src)
+    units = []
     for folder, files in by_folder.items():
         if len(files) == 1:
             units += files
@@ -25,13 +24,21 @@ def _one_unit_per_folder(name, srcs):
         units.append(unit + ".cc")
     return units
 
-def weft_library(name, srcs = [], **kwargs):
+def weft_library(name, srcs = [], deps = [], **kwargs):
     """A library whose headers are included as <weft/PACKAGE/...>."""
     package = native.package_name()
+
+    # Apart, since copts reach every language, and -std is for C++ alone.
+    assembly = [src for src in srcs if src.endswith(".S")]
+    if assembly:
+        cc_library(name = name + "_assembly", srcs = assembly, linkstatic = True)
+        deps = deps + [name + "_assembly"]
     cc_library(
         name = name,
-        srcs = _one_unit_per_folder(name, srcs),
-        copts = WARNINGS,
+        srcs = _one_unit_per_folder(name, [src for src in srcs if src not in assembly]),
+        deps = deps,
+        # Another workspace does not read weft's .bazelrc.
+        copts = ["-std=c++20"] + WARNINGS,
         include_prefix = "weft/" + package if package else "weft",
         linkstatic = True,
         **kwargs
