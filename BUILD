@@ -47,3 +47,12 @@ weft_library(
         "//io/sim:doctest",
     ],
 )
+
+filegroup(
+    name = "manual",
+    srcs = glob([
+        "*.md",
+        "docs/**/*.md",
+    ]),
+    visibility = ["//test/docs:__pkg__"],
+)
