@@ -1,4 +1,4 @@
-"""Checks C++ files with clang-format and clang-tidy; any finding fails.
+"""Runs clang-format and clang-tidy, compiles public headers alone, and checks the pages' links.
 
 clang-tidy spends most of its time in the standard library's headers, so files are checked in
 batches, each one translation unit. Programs (tests, examples, benchmarks) get a namespace each
@@ -16,8 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from headers_alone import errors_alone
+from links import broken_links
+
 ROOT = Path(__file__).resolve().parents[2]
-SUFFIXES = (".cc", ".h")
+SUFFIXES = (".cc", ".h", ".md")
 BATCH_SIZE = 16
 FLAGS = ["-std=c++20", "-w", "-ferror-limit=0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
 # Tests use moved-from objects on purpose, to see the error, and need not reserve their vectors.
@@ -33,7 +36,7 @@ class Finding:
     text: str
 
 
-def cpp_files(folder: Path) -> list[str]:
+def files_under(folder: Path) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "bazel-"))]
@@ -49,6 +52,10 @@ def is_program(file: str) -> bool:
     return file.endswith("_test.cc") or (
         file.endswith(".cc") and bool(lines_starting(file, r"int main\("))
     )
+
+
+def is_public_header(file: str) -> bool:
+    return bool(re.fullmatch(r"weft\.h|(core|sched|io)/.*\.h", file)) and "/internal/" not in file
 
 
 def must_be_alone(file: str) -> bool:
@@ -139,7 +146,7 @@ def chosen_files(paths: list[Path]) -> list[str]:
         if not path.exists() or not path.is_relative_to(ROOT):
             sys.exit(f"tools/lint: {path} is no file of this repository")
         if path.is_dir():
-            files += cpp_files(path)
+            files += files_under(path)
         elif path.suffix in SUFFIXES:
             files.append(str(path.relative_to(ROOT)))
     return sorted(set(files))
@@ -154,6 +161,31 @@ def libraries_agree() -> bool:
     return {*module} == {*table}
 
 
+def code_is_clean(files: list[str], fix: bool) -> bool:
+    mode = ["-i"] if fix else ["--dry-run", "--Werror"]
+    formatted = subprocess.run(["clang-format-19", *mode, *files], cwd=ROOT).returncode == 0
+
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
+        tidied = [file for file in files if not file.startswith(NOT_TIDIED)]
+        findings = set().union(*pool.map(Tidy(Path(scratch), tidied).check, batches(tidied)))
+        dependent = errors_alone(list(filter(is_public_header, files)), pool)
+    # A header's finding comes from each batch that includes it, with differing notes.
+    unique = {finding.text.splitlines()[0]: finding.text for finding in sorted(findings)}
+    print("".join([*unique.values(), *dependent]), end="")
+
+    formatting = "clean" if formatted else "to be fixed with tools/lint --fix"
+    print(f"lint: {len(files)} files, {len(unique)} clang-tidy findings, formatting {formatting}")
+    print(f"lint: {len(dependent)} headers do not compile alone")
+    return formatted and not findings and not dependent
+
+
+def links_hold(pages: list[str]) -> bool:
+    broken = [message for page in pages for message in broken_links(ROOT, page)]
+    print(f"{''.join(broken)}lint: {len(pages)} pages, {len(broken)} broken links")
+    return not broken
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/lint", description=__doc__.splitlines()[0])
     parser.add_argument("--fix", action="store_true", help="reformat the files first")
@@ -161,23 +193,16 @@ def main() -> int:
     arguments = parser.parse_args()
     files = chosen_files(arguments.paths)
     if not files:
-        sys.exit("tools/lint: none of these is a C++ file")
+        sys.exit("tools/lint: none of these is a C++ or Markdown file")
 
-    mode = ["-i"] if arguments.fix else ["--dry-run", "--Werror"]
-    formatted = subprocess.run(["clang-format-19", *mode, *files], cwd=ROOT).returncode == 0
-
-    cores = len(os.sched_getaffinity(0))
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
-        tidied = [file for file in files if not file.startswith(NOT_TIDIED)]
-        findings = set().union(*pool.map(Tidy(Path(scratch), tidied).check, batches(tidied)))
-    # A header's finding comes from each batch that includes it, with differing notes.
-    unique = {finding.text.splitlines()[0]: finding.text for finding in sorted(findings)}
-    print("".join(unique.values()), end="")
-
-    formatting = "clean" if formatted else "to be fixed with tools/lint --fix"
-    print(f"lint: {len(files)} files, {len(unique)} clang-tidy findings, formatting {formatting}")
-    in_step = bool(arguments.paths) or libraries_agree()
-    return 0 if formatted and in_step and not findings else 1
+    pages = [file for file in files if file.endswith(".md")]
+    code = [file for file in files if file not in pages]
+    verdicts = [
+        not code or code_is_clean(code, arguments.fix),
+        not pages or links_hold(pages),
+        bool(arguments.paths) or libraries_agree(),
+    ]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":
