@@ -84,12 +84,12 @@ value arrive(context& self);
 [[gnu::always_inline]] inline value switch_to(greenlet_base* target, value&& sent) {
   if (target != nullptr) [[likely]] {
     gate& way = *target->entrance.load(std::memory_order_relaxed);
-    const whereabouts caller = here();
+    const thread_state& caller = my_thread();
     // ASan cannot be told of a switch to oneself.
-    if (way.open_on.load(std::memory_order_relaxed) == caller.thread &&
+    if (way.open_on.load(std::memory_order_relaxed) == caller.exceptions &&
         way.open_to == caller.running && (WEFT_ASAN == 0 || way.current != target)) [[likely]] {
       context& self = *std::exchange(way.current, target);
-      hand_over(self, *target, *caller.thread);
+      hand_over(self, *target, *caller.exceptions);
       if (void* received = jump(self, *target, &sent)) [[likely]]
         return std::move(*static_cast<value*>(received));
       return arrive(self);

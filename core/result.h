@@ -31,14 +31,11 @@ class [[nodiscard]] result {
  public:
   using value_type = T;
 
-  // A success, made from `arguments`. For void, `{}` will do.
+  // A success, made from `arguments`.
   template <class... Arguments>
     requires std::constructible_from<storable<T>, Arguments...>
   explicit result(std::in_place_t /*tag*/, Arguments&&... arguments)
       : value_(std::in_place, std::forward<Arguments>(arguments)...) {}
-  result()
-    requires std::is_void_v<T>
-      : value_(std::in_place) {}
 
   result(weft::failure why) noexcept : failure_(std::move(why)) {}  // NOLINT(*-explicit-*)
 
@@ -75,7 +72,7 @@ class [[nodiscard]] result {
     failure_ = std::move(why);
   }
   void set(result&& other) {
-    if (other.value_)
+    if (other.value_) [[likely]]
       value_.emplace(std::move(*other.value_));
     else
       set_failure(std::move(other.failure_));
@@ -89,6 +86,41 @@ class [[nodiscard]] result {
   }
 
   std::optional<storable<T>> value_;
+  weft::failure failure_;
+};
+
+// It is a success unless it has a failure, so that it takes one word.
+template <>
+class [[nodiscard]] result<void> {
+ public:
+  using value_type = void;
+
+  result() = default;
+  explicit result(std::in_place_t /*tag*/) noexcept {}
+  result(weft::failure why) noexcept : failure_(std::move(why)) {}  // NOLINT(*-explicit-*)
+
+  explicit operator bool() const noexcept { return !failure_; }
+  void value() const {
+    if (failure_) [[unlikely]]
+      failure_.raise();
+  }
+
+  [[nodiscard]] std::error_code error() const noexcept { return failure_.code(); }
+  [[nodiscard]] std::exception_ptr exception() const noexcept { return failure_.exception(); }
+  [[nodiscard]] const weft::failure& failure() const& noexcept { return failure_; }
+  [[nodiscard]] weft::failure failure() && noexcept { return std::move(failure_); }
+  [[nodiscard]] std::optional<std::monostate> optional() const noexcept {
+    return failure_ ? std::nullopt : std::optional(std::monostate());
+  }
+
+  void set_value() noexcept {}
+  void set_failure(weft::failure why) noexcept { failure_ = std::move(why); }
+  void set(result&& other) noexcept {
+    if (other.failure_) [[unlikely]]
+      set_failure(std::move(other.failure_));
+  }
+
+ private:
   weft::failure failure_;
 };
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include <weft/core/internal/locals.h>
-#include <weft/core/internal/platform.h>
+#include <weft/core/internal/thread_state.h>
 
 namespace weft {
 
@@ -23,20 +23,22 @@ class strand {
     yield,  // behind the others that are ready
     fork,   // until the children that it just made have ended
     end,
+    unstarted,  // it has not run yet
   };
 
   strand(const strand&) = delete;
   strand& operator=(const strand&) = delete;
 
-  // Runs until the strand pauses.
-  void advance() noexcept {
+  // Runs until the strand pauses, and tells why.
+  pause advance() noexcept {
     paused = pause::none;
     do {
-      if (frame)
+      if (frame) [[likely]]
         frame.resume();
       else
         step();
-    } while (paused == pause::none);
+    } while (__builtin_expect(paused == pause::none, false));
+    return paused;
   }
 
   // Ends a park, from any thread, even one that is announced and has not yet begun. Each park takes
@@ -49,7 +51,7 @@ class strand {
   // The innermost coroutine: the one that is running, or is to be resumed.
   std::coroutine_handle<> frame;
   detail::locals locals;
-  pause paused = pause::none;
+  pause paused = pause::unstarted;
 
  protected:
   strand() = default;
@@ -62,9 +64,8 @@ class strand {
 
 namespace detail {
 
-// Null on a plain thread. Code that may change threads reads it through current_strand().
-extern constinit thread_local strand* running_strand;
-WEFT_PER_THREAD strand* current_strand() noexcept;
+// Null on a plain thread.
+inline strand* current_strand() noexcept { return my_thread().running; }
 
 }  // namespace detail
 }  // namespace weft

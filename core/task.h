@@ -51,18 +51,44 @@ struct returning<void> {
   result<> outcome{failure()};
 };
 
+// Whether a task<T> can be all that a strand does: see task_promise::final_suspend().
+template <class T>
+concept can_end_strand = returnable<T> && std::is_nothrow_move_constructible_v<storable<T>>;
+
+struct suspend_unless : std::suspend_always {
+  [[nodiscard]] bool await_ready() const noexcept { return done; }
+  bool done;
+};
+
 template <returnable T>
 struct task_promise : strand_promise, returning<T> {
   task<T> get_return_object() noexcept {
     return task<T>(std::coroutine_handle<task_promise>::from_promise(*this));
   }
   std::suspend_always initial_suspend() noexcept { return {}; }
-  std::suspend_always final_suspend() noexcept {
+
+  // An outermost frame hands over its result and frees itself, which spares a G two indirect calls.
+  // If it failed, the strand's step() comes next.
+  [[gnu::always_inline]] suspend_unless final_suspend() noexcept {
+    if constexpr (can_end_strand<T>) {
+      if (is_outermost()) {
+        strand& self = running_on();
+        const bool succeeded = static_cast<bool>(this->outcome);
+        static_cast<result<T>*>(result_at())->set(std::move(this->outcome));
+        self.frame = nullptr;
+        if (succeeded) [[likely]]
+          self.paused = strand::pause::end;
+        return {{}, true};
+      }
+    }
     leave();
-    return {};
+    return {{}, false};
   }
+
   void unhandled_exception() noexcept { this->outcome.set_failure(failure::current()); }
 };
+
+struct task_access;
 
 }  // namespace detail
 
@@ -89,7 +115,7 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
 
   bool start(strand& self) {
     if (!*this) [[unlikely]]
-      detail::throw_misuse("weft::task: awaited twice, or after it was moved from");
+      detail::throw_spent_task();
     if constexpr (alignof(promise_type) > promise_type::usual_offset) detail::hide_frames(self);
     frame_.promise().enter(self, frame_);
     return false;
@@ -103,9 +129,38 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
 
  private:
   friend promise_type;
+  friend detail::task_access;
   explicit task(std::coroutine_handle<promise_type> frame) noexcept : frame_(frame) {}
 
   std::coroutine_handle<promise_type> frame_;
 };
+
+namespace detail {
+
+// A task that a G can run as its outermost frame, with no start() or finish().
+template <class A>
+concept bare_task = std::same_as<A, task<typename A::value_type>> &&
+                    can_end_strand<typename A::value_type> &&
+                    alignof(typename A::promise_type) <= strand_promise::usual_offset;
+
+struct task_access {
+  // The frame, for a strand to keep until it runs. Null if the task is spent.
+  template <bare_task Task>
+  static std::coroutine_handle<> release(Task& whole) noexcept {
+    if (!whole) [[unlikely]]
+      return nullptr;
+    return std::exchange(whole.frame_, nullptr);
+  }
+
+  // Has the strand's frame, if there is one, leave its result in `into`.
+  template <bare_task Task>
+  static void enter(strand& self, result<typename Task::value_type>& into) noexcept {
+    using handle = std::coroutine_handle<typename Task::promise_type>;
+    if (self.frame) [[likely]]
+      handle::from_address(self.frame.address()).promise().enter_outermost(self, &into);
+  }
+};
+
+}  // namespace detail
 
 }  // namespace weft

@@ -10,7 +10,7 @@ void scope::open() {
   (void)detail::scheduler::current("with_scope");  // throws after a fork
   detail::routine& self = *detail::current_routine();
   nested_.enter(self, false);
-  children_ = {self.home, &nested_.node, this};
+  children_ = {self.home, &nested_, this};
 }
 
 void scope::child_started() noexcept {
@@ -46,7 +46,7 @@ void scope::child_ended() noexcept {
 }
 
 scope::join_operation scope::close(const failure& body) noexcept {
-  body_was_stopped_ = body.is_cancellation() && !nested_.node.cancelled();
+  body_was_stopped_ = body.is_cancellation() && !nested_.cancelled();
   if (body.is_error())
     child_failed(body);
   else if (body)
@@ -66,12 +66,12 @@ failure scope::conclude(const failure& body, bool needs_value) {
 }
 
 bool scope::join_operation::in_body() const noexcept {
-  return self().scope == &joined_->nested_.node;
+  return self().scope == &joined_->nested_;
 }
 
 bool scope::join_operation::start(strand& self) {
-  if (detail::routine::of(self).scope == &joined_->nested_.node) return begin_regardless(self);
-  if (detail::routine::of(self).node.is_in_child_of(joined_->nested_.node))
+  if (detail::routine::of(self).scope == &joined_->nested_) return begin_regardless(self);
+  if (detail::routine::of(self).node.is_in_child_of(joined_->nested_))
     detail::throw_misuse("weft::scope::join: a child of the scope would wait for itself");
   return waiter::start(self);
 }

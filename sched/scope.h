@@ -61,7 +61,7 @@ class scope final : detail::supervisor {
   const detail::spawner<detail::fiber_kind> go_fiber{children_};
 
   // Cancels the body and the children, those started later too.
-  void cancel() noexcept { nested_.node.cancel(); }
+  void cancel() noexcept { nested_.cancel(); }
 
   // Waits until no child is left. Awaited by the body itself, it does so even if the scope is
   // cancelled; it then throws `cancelled`, unless the cause was this scope's cancel().

@@ -21,7 +21,7 @@ void time_limit::leave() noexcept {
 
 void time_limit::fire() noexcept {
   expired_ = true;
-  nested_.node.cancel();
+  nested_.cancel();
 }
 
 failure time_limit::explain_cancellation() const noexcept {

@@ -1,5 +1,7 @@
 #include <weft/sched/wait.h>
 
+#include <cerrno>
+
 #include <weft/sched/internal/scheduler.h>
 
 namespace weft::detail {
@@ -19,7 +21,7 @@ scheduler_pointer* kept_scheduler() noexcept {
 
 }  // namespace
 
-thread_scheduler::thread_scheduler() {
+thread_scheduler::thread_scheduler() : errno_before_(errno) {
   WEFT_THIS_THREAD();
   if (current_routine() != nullptr)
     throw_misuse("weft::wait: a task cannot wait(), which would block its thread; use co_await");
@@ -33,6 +35,8 @@ thread_scheduler::~thread_scheduler() {
   WEFT_THIS_THREAD();
   scheduler_pointer* const kept = kept_scheduler();
   if (kept != nullptr && borrowed_->is_fresh()) *kept = std::move(borrowed_);
+  borrowed_.reset();
+  errno = errno_before_;
 }
 
 }  // namespace weft::detail

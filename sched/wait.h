@@ -30,6 +30,7 @@ class thread_scheduler {
 
  private:
   scheduler_pointer borrowed_;
+  int errno_before_;
 };
 
 template <operation Op>
@@ -39,11 +40,12 @@ struct borrowed_operation {
   Op* op;
 };
 
-template <operation Op>
-[[gnu::noinline]] awaited_t<Op> block_thread_on(Op& op, std::source_location from) {
+template <awaitable A>
+[[gnu::noinline]] awaited_t<A> block_thread_on(A&& awaited, std::source_location from) {
+  held_operation<A&&> op(std::forward<A>(awaited));
   const thread_scheduler own;
-  return run_main(own.get(), task_kind::make(borrowed_operation<Op>{&op}), from,
-                  afterwards::shut_down_if_used);
+  using borrowed = borrowed_operation<std::remove_reference_t<decltype(op)>>;
+  return run_main(own.get(), task_kind::make(borrowed{&op}), from, afterwards::shut_down_if_used);
 }
 
 }  // namespace detail
@@ -52,11 +54,13 @@ template <operation Op>
 template <awaitable A>
 [[gnu::always_inline]] inline awaited_t<A> wait(
     A&& awaited, std::source_location from = std::source_location::current()) {
-  const detail::fiber_wait waiting;
+  const detail::thread_state& thread = detail::my_thread();
+  detail::fiber* const caller = detail::fiber::current(thread);
+  if (caller == nullptr) [[unlikely]]
+    return detail::block_thread_on(std::forward<A>(awaited), from);
+  const detail::errno_keeper kept(thread);
   detail::held_operation<A&&> op(std::forward<A>(awaited));
-  if (detail::fiber* caller = waiting.caller()) [[likely]]
-    return caller->drive(op, from).value();
-  return detail::block_thread_on(op, from);
+  return caller->drive(op, from).value();
 }
 
 }  // namespace weft

@@ -74,6 +74,14 @@ class wait_queue {
     return nullptr;
   }
 
+  // Removes the first, if it is no arm of a select and so needs no claim. Otherwise null.
+  waiter* pop_unshared() noexcept {
+    waiter* const first = front();
+    if (first == nullptr || first->choice_ != nullptr) return nullptr;
+    remove(*first);
+    return first;
+  }
+
   void claim_all(wake_list& woken) noexcept {
     while (waiter* const next = claim_next()) woken.add(*next);
   }

@@ -27,6 +27,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 #include <string>
 
@@ -90,15 +91,24 @@ class waiter : public list_link {
   // For weft's own waiters that need a P: with pause::arm, arm() is called after enlist() and
   // before any withdraw(), by an M that holds one.
   bool begin(strand& self, strand::pause how) {
+    return begin(self, how, [this] { return enlist(); });
+  }
+  // The same, with `enlisting` in place of the virtual call.
+  template <std::predicate Enlist>
+  [[gnu::always_inline]] bool begin(strand& self, strand::pause how, Enlist enlisting) {
     detail::routine& me = detail::routine::of(self);
-    me.check_process();
     self_ = &me;
     choice_ = nullptr;
-    cancelled_ = me.scope->cancelled();
-    if (cancelled_ || enlist()) return me.proceed();
-    me.waiting = this;
-    me.paused = how;
-    return false;
+    cancelled_ = false;
+    me.check_process();
+    if (me.scope->cancelled()) [[unlikely]] {
+      cancelled_ = true;
+    } else if (!enlisting()) {
+      me.waiting = this;
+      me.paused = how;
+      return false;
+    }
+    return me.proceed();
   }
   // The same for a wait that cannot be cancelled.
   bool begin_regardless(strand& self) {

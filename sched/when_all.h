@@ -42,10 +42,20 @@ gathered_t<Mode, T> gather_one(result<T>& outcome) {
     return std::move(outcome.value());
 }
 
+template <gather Mode, awaitable A>
+struct child_for {
+  using type = forked_operation<A>;
+};
+template <awaitable A>
+  requires bare_task<A>
+struct child_for<gather::all, A> {
+  using type = forked_task<A>;
+};
+
 // The children of a when_any that lose end as cancelled, which is no failure if one has a value.
 template <gather Mode>
-bool spoils(const failure& why, bool any_value) noexcept {
-  return Mode == gather::any ? why.is_error() || !any_value : static_cast<bool>(why);
+bool spoils(const failure& why, const fork_group& group, bool any_value) noexcept {
+  return Mode == gather::all || why.is_error() || !group.was_launched() || !any_value;
 }
 
 template <gather Mode, awaitable... A>
@@ -53,7 +63,10 @@ class [[nodiscard]] gather_each {
  public:
   using value_type = std::tuple<gathered_t<Mode, awaited_t<A>>...>;
 
-  explicit gather_each(A&&... arguments) : children_(std::forward<A>(arguments)...) {}
+  [[gnu::always_inline]] explicit gather_each(A&&... arguments)
+      : children_(std::forward<A>(arguments)...) {}
+  gather_each(gather_each&&) = default;  // NOLINT(*-noexcept-move-*): as its children's are.
+  [[gnu::always_inline]] ~gather_each() = default;
 
   [[gnu::always_inline]] bool start(strand& self) {
     return start_each(routine::of(self), indices());
@@ -74,37 +87,39 @@ class [[nodiscard]] gather_each {
   template <std::size_t... I>
   [[gnu::always_inline]] result<value_type> finish_each(std::index_sequence<I...> /*each*/) {
     failure& why = group_.close();
-    if (why && spoils<Mode>(why, (static_cast<bool>(std::get<I>(children_).outcome) || ...)))
+    if (why && spoils<Mode>(why, group_, (static_cast<bool>(std::get<I>(children_).outcome) || ...)))
         [[unlikely]]
       return std::move(why);
     return result<value_type>(std::in_place, gather_one<Mode>(std::get<I>(children_).outcome)...);
   }
 
   fork_group group_{Mode == gather::any};
-  std::tuple<forked_operation<A>...> children_;
+  std::tuple<typename child_for<Mode, A>::type...> children_;
 };
 
 template <gather Mode, awaitable A>
 class [[nodiscard]] gather_vector {
   using element = awaited_t<A>;
+  using child_type = typename child_for<Mode, A>::type;
   static constexpr bool gives_nothing = Mode == gather::all && std::is_void_v<element>;
 
  public:
   using value_type =
       std::conditional_t<gives_nothing, void, std::vector<gathered_t<Mode, element>>>;
 
-  explicit gather_vector(std::vector<A> arguments) {
-    if (Mode == gather::any && arguments.empty())
+  explicit gather_vector(std::vector<A>&& arguments) : arguments_(std::move(arguments)) {
+    if (Mode == gather::any && arguments_.empty())
       throw_misuse("weft::when_any: there is nothing to wait for");
-    children_.reserve(arguments.size());
-    for (A& each : arguments) children_.emplace_back(std::move(each));
   }
 
   bool start(strand& self) {
     routine& parent = routine::of(self);
     forked* last = nullptr;
-    if (group_.open(parent))
-      for (auto& child : children_) last = group_.add(parent, last, child);
+    if (group_.open(parent)) [[likely]] {
+      children_.reserve(arguments_.size());
+      for (A& each : arguments_)
+        last = group_.add(parent, last, children_.emplace_back(std::move(each)));
+    }
     return group_.launch(parent, last, children_.size());
   }
 
@@ -112,19 +127,21 @@ class [[nodiscard]] gather_vector {
     if (failure& why = group_.close()) [[unlikely]] {
       bool any_value = false;
       for (const auto& child : children_) any_value = any_value || child.outcome;
-      if (spoils<Mode>(why, any_value)) return std::move(why);
+      if (spoils<Mode>(why, group_, any_value)) return std::move(why);
     }
     result<value_type> all(std::in_place);
     if constexpr (!gives_nothing) {
-      all.value().reserve(children_.size());
-      for (auto& child : children_) all.value().push_back(gather_one<Mode>(child.outcome));
+      value_type& values = all.value();
+      values.reserve(children_.size());
+      for (auto& child : children_) values.push_back(gather_one<Mode>(child.outcome));
     }
     return all;
   }
 
  private:
   fork_group group_{Mode == gather::any};
-  std::vector<forked_operation<A>> children_;
+  std::vector<A> arguments_;
+  std::vector<child_type, cached_allocator<child_type>> children_;
 };
 
 }  // namespace detail

@@ -9,7 +9,6 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 
 #include <weft/core/context/registers.h>
 #include <weft/core/context/stack.h>
@@ -47,52 +46,27 @@ struct context {
 #endif
 };
 
-// Who is running, and where.
-struct whereabouts {
-  exception_state* thread;  // null until prepare_thread()
-  strand* running;          // null on a plain thread
-};
-
+// Fills in what thread_state leaves null.
 WEFT_PER_THREAD exception_state& prepare_thread() noexcept;
-WEFT_PER_THREAD whereabouts look_up_whereabouts() noexcept;
-
-// The compiler cannot keep this from before a change of threads.
-[[gnu::always_inline]] inline whereabouts here() noexcept {
-#if defined(__x86_64__) && (!defined(__PIC__) || defined(__PIE__))
-  whereabouts found{};
-  asm volatile(
-      "movq _ZN4weft6detail17thread_exceptionsE@gottpoff(%%rip), %0\n\t"
-      "movq _ZN4weft6detail14running_strandE@gottpoff(%%rip), %1\n\t"
-      "movq %%fs:(%0), %0\n\t"
-      "movq %%fs:(%1), %1"
-      : "=r"(found.thread), "=r"(found.running)
-      :
-      : "memory");
-  return found;
-#else
-  return look_up_whereabouts();
-#endif
-}
 
 [[gnu::always_inline]] inline exception_state& exceptions_of_this_thread() noexcept {
-  if (exception_state* known = here().thread) [[likely]]
+  if (exception_state* known = my_thread().exceptions) [[likely]]
     return *known;
   return prepare_thread();
+}
+
+[[gnu::always_inline]] inline void swap_exceptions(context& from, const context& to,
+                                                   exception_state& of_thread) noexcept {
+  __builtin_memcpy(&from.exceptions, &of_thread, sizeof of_thread);
+  __builtin_memcpy(&of_thread, &to.exceptions, sizeof of_thread);
 }
 
 [[gnu::always_inline]] inline void hand_over(
     context& from, const context& to,
     exception_state& of_thread = exceptions_of_this_thread()) noexcept {
   from.floats.save();
-  __builtin_memcpy(&from.exceptions, &of_thread, sizeof of_thread);
-  __builtin_memcpy(&of_thread, &to.exceptions, sizeof of_thread);
-  from.floats.replace_with(to.floats);
-}
-
-// The same for a context that was just launched, which is to begin with the thread's control words.
-inline void hand_over_to_fresh(context& from, exception_state& of_thread) noexcept {
-  from.floats.save();
-  from.exceptions = std::exchange(of_thread, {});
+  swap_exceptions(from, to, of_thread);
+  to.floats.load();
 }
 
 // The entry function of a context calls this first.

@@ -26,9 +26,7 @@ struct registers {
 struct float_control {
   void save() noexcept { asm volatile("stmxcsr %0\n\tfnstcw %1" : "=m"(sse), "=m"(x87)); }
   // Comparing first would cost more, since it waits for the slow stmxcsr.
-  void replace_with(const float_control& next) const noexcept {
-    asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(next.sse), "m"(next.x87));
-  }
+  void load() const noexcept { asm volatile("ldmxcsr %0\n\tfldcw %1" : : "m"(sse), "m"(x87)); }
 
   std::uint32_t sse = 0;
   std::uint16_t x87 = 0;
@@ -85,9 +83,11 @@ struct float_control {
 
 struct float_control {
   void save() noexcept { asm volatile("mrs %0, fpcr" : "=r"(fpcr)); }
-  void replace_with(const float_control& next) const noexcept {
-    if (fpcr != next.fpcr) [[unlikely]] {
-      asm volatile("msr fpcr, %0" : : "r"(next.fpcr));
+  void load() const noexcept {
+    float_control present;
+    present.save();
+    if (present.fpcr != fpcr) [[unlikely]] {
+      asm volatile("msr fpcr, %0" : : "r"(fpcr));
     }
   }
 

@@ -6,13 +6,40 @@
 
 #include <cstddef>
 #include <new>
+#include <type_traits>
 
-#include <weft/core/internal/platform.h>
+#include <weft/core/internal/thread_state.h>
 
 namespace weft::detail {
 
-WEFT_PER_THREAD void* allocate_block(std::size_t size);
-WEFT_PER_THREAD void free_block(void* block, std::size_t size) noexcept;
+// Sizes are 8 short of a multiple of 16, which is what malloc gives without waste.
+constexpr std::size_t block_class_of(std::size_t size) noexcept { return (size + 7) / 16; }
+
+// ASan finds a use after free only if the block really is freed.
+constexpr bool is_cached_size(std::size_t size) noexcept {
+  return WEFT_ASAN == 0 && block_class_of(size) < thread_state::block_classes;
+}
+
+WEFT_PER_THREAD void* allocate_when_empty(std::size_t size_class);
+WEFT_PER_THREAD void free_when_full(void* block, std::size_t size_class) noexcept;
+
+inline void* allocate_block(std::size_t size) {
+  if (!is_cached_size(size)) return ::operator new(size);
+  block_shelf& from = my_thread().shelves[block_class_of(size)];
+  block_shelf::spare* const taken = from.first;
+  if (taken == nullptr) [[unlikely]]
+    return allocate_when_empty(block_class_of(size));
+  from = {taken->next, from.room + 1};
+  return taken;
+}
+
+inline void free_block(void* block, std::size_t size) noexcept {
+  if (!is_cached_size(size)) return ::operator delete(block);
+  block_shelf& onto = my_thread().shelves[block_class_of(size)];
+  if (onto.room == 0) [[unlikely]]
+    return free_when_full(block, block_class_of(size));
+  onto = {new (block) block_shelf::spare{onto.first}, onto.room - 1};
+}
 
 // A base for types that are allocated from the cache.
 struct cached {
@@ -30,6 +57,31 @@ struct cached_aligned : cached {
   }
   static void operator delete(void* block, std::align_val_t alignment) noexcept {
     ::operator delete(block, alignment);
+  }
+};
+
+// The same for a container's elements.
+template <class T>
+  requires std::is_object_v<T>
+struct cached_allocator {
+  using value_type = T;
+
+  cached_allocator() = default;
+  template <class Other>
+  explicit cached_allocator(cached_allocator<Other> /*other*/) noexcept {}
+  bool operator==(const cached_allocator&) const = default;
+
+  static T* allocate(std::size_t count) {
+    if constexpr (alignof(T) > __STDCPP_DEFAULT_NEW_ALIGNMENT__)
+      return static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t(alignof(T))));
+    else
+      return static_cast<T*>(allocate_block(count * sizeof(T)));
+  }
+  static void deallocate(T* block, std::size_t count) noexcept {
+    if constexpr (alignof(T) > __STDCPP_DEFAULT_NEW_ALIGNMENT__)
+      ::operator delete(block, std::align_val_t(alignof(T)));
+    else
+      free_block(block, count * sizeof(T));
   }
 };
 

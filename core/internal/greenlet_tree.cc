@@ -173,11 +173,11 @@ greenlet_tree& greenlet_tree::mine() {
   auto* made = added->tree = new greenlet_tree;
   of_owner.add(std::move(added));
   made->tree = made;
-  made->simple.open_to = running_strand;
+  made->simple.open_to = current_strand();
   made->simple.current = made;
   made->mark_live(*made);
-  if (running_strand != nullptr)
-    made->owner.store(running_strand, std::memory_order_relaxed);
+  if (current_strand() != nullptr)
+    made->owner.store(current_strand(), std::memory_order_relaxed);
   else
     made->owner.store(thread_tree = made, std::memory_order_relaxed);
   return *made;
@@ -185,7 +185,7 @@ greenlet_tree& greenlet_tree::mine() {
 
 bool greenlet_tree::is_mine() const noexcept {
   WEFT_THIS_THREAD();
-  const void* caller = running_strand;
+  const void* caller = current_strand();
   if (caller == nullptr) caller = thread_tree;
   return owner.load(std::memory_order_relaxed) == caller;
 }

@@ -32,7 +32,7 @@ void locals::clear_each() noexcept {
 
 locals& current_locals() noexcept {
   WEFT_THIS_THREAD();
-  if (running_strand != nullptr) return running_strand->locals;
+  if (strand* const running = current_strand()) return running->locals;
   static thread_local locals of_this_thread;
   return of_this_thread;
 }

@@ -36,6 +36,8 @@ class locals {
   locals& operator=(const locals&) = delete;
   ~locals() { clear(); }
 
+  [[nodiscard]] bool empty() const noexcept { return first_ == nullptr; }
+
   [[nodiscard]] local* find(const void* key) const noexcept {
     local* each = first_;
     while (each != nullptr && each->key_ != key) each = each->next_;

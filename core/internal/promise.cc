@@ -27,6 +27,16 @@ constexpr char hidden_frames_key = 0;
 
 }  // namespace
 
+void throw_spent_task() { throw_misuse("weft::task: awaited twice, or after it was moved from"); }
+
+failure spent_task_failure() noexcept {
+  try {
+    throw_spent_task();
+  } catch (...) {
+    return failure::current();
+  }
+}
+
 void hide_frames(strand& self) {
   if (!hides_frames(self)) self.locals.add(std::make_unique<local>(&hidden_frames_key));
 }

@@ -82,7 +82,7 @@ void census::walk_tree(cancel_node& root) {
       }
       child->lock_.lock();
       at = child;
-      if (at->owner_ != nullptr && at == &at->owner_->node) add(*at->owner_);
+      if (at->role_ == cancel_node::role::own) add(*at->owner());
       child = at->children_.front();
     }
   } catch (...) {
@@ -119,15 +119,14 @@ void census::add(routine& found) {
     if (!added) return;
     child = place->second;
     const cancel_node* above = each->node.parent_;
-    // Only the node of a when_all, and a P's root, have no owner.
-    const bool is_child = above->owner_ == nullptr && above->parent_ != nullptr;
+    const bool is_child = above->role_ == cancel_node::role::group && above->parent_ != nullptr;
     reports_.push_back({.group = above,
                         .origin = each->origin,
                         .kind = each->own_fiber() != nullptr ? "fiber" : "task",
                         .is_child = is_child});
     members_.push_back(each);
-    while (above != nullptr && above->owner_ == nullptr) above = above->parent_;
-    each = above != nullptr ? above->owner_ : nullptr;
+    while (above != nullptr && above->owner() == nullptr) above = above->parent_;
+    each = above != nullptr ? above->owner() : nullptr;
   }
 }
 
@@ -145,9 +144,9 @@ void census::read(const routine& still, g_report& report) const {
   report.cancelled =
       still.scope->state_.load(std::memory_order_relaxed) == cancel_node::state::cancelled;
   for (const cancel_node* each = still.scope; each != &still.node; each = each->parent_)
-    report.shielded = report.shielded || each->shield_;
+    report.shielded = report.shielded || each->role_ == cancel_node::role::shield;
 
-  if (!still.begun)
+  if (!still.has_run())
     report.now = state::unstarted;
   else if (still.is_parked())
     report.now = state::waiting;

@@ -117,7 +117,7 @@ recorded_turn::recorded_turn(const machine& runner, const routine& resumed) noex
   recorder& trace = runner.home.observer().trace;
   if (!trace.is_on()) return;
   into_ = &trace;
-  event_ = {.first_turn = !resumed.begun,
+  event_ = {.first_turn = !resumed.has_run(),
             .processor = runner.last_processor().index,
             .thread = runner.thread_id,
             .from = trace.now(),

@@ -22,7 +22,7 @@ class call_strand final : public strand {
 void blocking_call::run() noexcept {
   WEFT_THIS_THREAD();
   call_strand own;
-  strand* const outer = std::exchange(running_strand, &own);
+  strand* const outer = std::exchange(my_thread().running, &own);
   try {
     own.locals.inherit_from(self().locals);
     invoke();
@@ -30,7 +30,7 @@ void blocking_call::run() noexcept {
     fail(failure::current());
   }
   own.locals.clear();
-  running_strand = outer;
+  my_thread().running = outer;
 }
 
 // On the M's own stack, also for a fiber.

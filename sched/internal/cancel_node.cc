@@ -1,7 +1,7 @@
 #include <weft/sched/internal/cancel_node.h>
 
 #include <cassert>
-#include <utility>
+#include <cstddef>
 
 #include <weft/sched/internal/routine.h>
 
@@ -35,12 +35,13 @@ bool cancel_node::attach() noexcept {
   return found;
 }
 
-void cancel_node::open_shield(cancel_node& parent, routine& owner) noexcept {
-  open(nullptr, &owner);
+void cancel_node::open_shield(cancel_node& parent) noexcept {
+  open_root();
   parent_ = &parent;
+  role_ = role::shield;
   parent.make_findable();
   const spin_guard hold(parent.lock_);
-  shield_ = attached_ = findable_ = true;
+  attached_ = findable_ = true;
   parent.children_.push_back(*this);
 }
 
@@ -49,8 +50,9 @@ void cancel_node::make_findable() noexcept {
   for (cancel_node* each = this; each->parent_ != nullptr && each->cancelled();) {
     cancel_node& parent = *each->parent_;
     const spin_guard hold(parent.lock_);
-    if (std::exchange(each->findable_, true)) return;
-    if (!std::exchange(each->attached_, true)) parent.children_.push_back(*each);
+    if (each->findable_) return;
+    if (!each->attached_) parent.children_.push_back(*each);
+    each->attached_ = each->findable_ = true;
     each = &parent;
   }
 }
@@ -71,7 +73,18 @@ void cancel_node::unlink() noexcept {
 bool cancel_node::is_in_child_of(const cancel_node& scope) const noexcept {
   const cancel_node* each = this;
   while (each != nullptr && each->parent_ != &scope) each = each->parent_;
-  return each != nullptr && each->owner_ != nullptr && each == &each->owner_->node;
+  return each != nullptr && each->role_ == role::own;
+}
+
+// Working it out, rather than keeping a pointer, is a word less in every G.
+routine* cancel_node::owner() const noexcept {
+  if (role_ == role::group) return nullptr;
+  if (role_ != role::own) return &static_cast<const nested_scope*>(this)->self();
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"  // the ABI defines it without virtual bases
+  constexpr std::size_t offset = offsetof(routine, node);
+#pragma GCC diagnostic pop
+  return reinterpret_cast<routine*>(reinterpret_cast<std::uintptr_t>(this) - offset);
 }
 
 // Returns with the lock held, unless the node was cancelled already.
@@ -82,7 +95,7 @@ bool cancel_node::mark() noexcept {
     return false;
   }
   cancel_count.fetch_add(2, std::memory_order_release);
-  if (owner_ != nullptr) owner_->interrupt();
+  if (routine* const below = owner()) below->interrupt();
   return true;
 }
 
@@ -98,7 +111,7 @@ void cancel_node::cancel() noexcept {
       at = left->parent_;
       child = intrusive_list<cancel_node>::after(*left);
       left->lock_.unlock();
-    } else if (!child->shield_ && child->mark()) {
+    } else if (child->role_ != role::shield && child->mark()) {
       at = child;
       child = at->children_.front();
     } else {

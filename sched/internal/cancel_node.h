@@ -34,26 +34,39 @@ alignas(64) inline std::atomic<std::uint32_t> cancel_count{1};
 
 class cancel_node : public list_link {
  public:
-  cancel_node() = default;
+  // What the node is part of, which tells what G may wait directly under it.
+  enum class role : std::uint8_t {
+    group,   // none: a P's root, or the node of a when_all
+    own,     // the routine whose `node` it is
+    nested,  // the one that entered this nested_scope
+    shield,  // the same
+  };
+
+  explicit cancel_node(role played = role::group) noexcept : role_(played) {}
   // Only a node that is not in use may be moved.
-  cancel_node(cancel_node&& /*other*/) noexcept {}
+  cancel_node(cancel_node&& other) noexcept : role_(other.role_) {}
   cancel_node& operator=(cancel_node&&) = delete;
   ~cancel_node() = default;
 
-  // `owner` is the G that may wait directly under this node, if any. No parent makes a root.
-  void open(cancel_node* parent, routine* owner) noexcept {
-    parent_ = parent;
-    owner_ = owner;
-    state_.store(parent != nullptr ? state::unknown : state::clear, std::memory_order_relaxed);
+  // A new node is opened in one of these ways.
+  void open(cancel_node& parent) noexcept { parent_ = &parent; }
+  void open_root() noexcept { state_.store(state::clear, std::memory_order_relaxed); }
+  // These two also take a node that was used before.
+  void open_nested(cancel_node& parent) noexcept {
+    parent_ = &parent;
+    state_.store(state::unknown, std::memory_order_relaxed);
   }
+  void open_shield(cancel_node& parent) noexcept;
 
-  void open_shield(cancel_node& parent, routine& owner) noexcept;
+  // Null for a root.
+  [[nodiscard]] cancel_node* parent() const noexcept { return parent_; }
 
   // Lists this node and its ancestors, cancelled or not.
   void make_findable() noexcept;
 
   void detach() noexcept {
-    if (state_.load(std::memory_order_relaxed) != state::unknown) unlink();
+    if (state_.load(std::memory_order_relaxed) != state::unknown) [[unlikely]]
+      unlink();
   }
 
   // From any thread.
@@ -90,15 +103,17 @@ class cancel_node : public list_link {
   bool attach() noexcept;
   void unlink() noexcept;
   bool mark() noexcept;
+  [[nodiscard]] routine* owner() const noexcept;
 
   cancel_node* parent_ = nullptr;
-  routine* owner_ = nullptr;
   intrusive_list<cancel_node> children_;
   std::atomic<state> state_{state::unknown};
   spinlock lock_;
-  bool attached_ = false;  // as listed(), but not rewritten when a sibling comes or goes
-  bool findable_ = false;  // guarded by the parent's lock, as that is
-  bool shield_ = false;
+  role role_;
+  // Both are written under the parent's lock.
+  bool attached_ : 1 = false;  // as listed(), but not rewritten when a sibling comes or goes
+  bool findable_ : 1 = false;
+  [[maybe_unused]] std::uint8_t unused_ : 6 = 0;  // so that one store sets the byte
 };
 
 }  // namespace weft::detail

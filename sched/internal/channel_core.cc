@@ -61,17 +61,47 @@ bool channel_core::refuse(channel_party& party) noexcept {
   return retracted;
 }
 
-bool channel_core::send_flat(channel_party& sender, bool may_wait) {
-  lock_.lock();
+// These two take the usual ends of an unbuffered exchange with few registers to save.
+bool channel_core::send_or_queue(channel_party& sender) {
+  if (channel_party* const receiver = party(receivers_.pop_unshared())) {
+    const std::size_t bytes = flat_size_;
+    lock_.unlock();
+    return pass(*receiver, sender, bytes, *receiver);
+  }
+  if (closed_ || size_ != capacity_ || !receivers_.empty()) return send_locked(sender, true);
+  senders_.push(sender);
+  lock_.unlock();
+  return false;
+}
+
+bool channel_core::receive_or_queue(channel_party& receiver) noexcept {
+  if (size_ != 0 || closed_) return receive_locked(receiver, true);
+  if (channel_party* const sender = party(senders_.pop_unshared())) {
+    const std::size_t bytes = flat_size_;
+    lock_.unlock();
+    return pass(receiver, *sender, bytes, *sender);
+  }
+  if (!senders_.empty()) return receive_locked(receiver, true);
+  receivers_.push(receiver);
+  lock_.unlock();
+  return false;
+}
+
+[[gnu::noinline]] bool channel_core::pass(channel_party& to, channel_party& from,
+                                          std::size_t bytes, channel_party& parked) noexcept {
+  copy(to.item_, from.item_, bytes);
+  parked.wake();
+  return true;
+}
+
+[[gnu::noinline]] bool channel_core::send_locked(channel_party& sender, bool may_wait) {
   if (closed_) [[unlikely]]
     return refuse(sender);
   if (!receivers_.empty()) {
     if (channel_party* const receiver = party(receivers_.claim_partner(sender))) {
       const std::size_t bytes = flat_size_;
       lock_.unlock();
-      copy(receiver->item_, sender.item_, bytes);
-      receiver->wake();
-      return true;
+      return pass(*receiver, sender, bytes, *receiver);
     }
   }
   if (size_ == capacity_) return wait_in(senders_, sender, may_wait);
@@ -83,15 +113,12 @@ bool channel_core::send_flat(channel_party& sender, bool may_wait) {
   return claimed;
 }
 
-bool channel_core::receive_flat(channel_party& receiver, bool may_wait) noexcept {
+[[gnu::noinline]] bool channel_core::receive_locked(channel_party& receiver, bool may_wait) noexcept {
   const std::size_t bytes = flat_size_;
-  lock_.lock();
   if (size_ == 0) {
     if (channel_party* const sender = party(senders_.claim_partner(receiver))) {
       lock_.unlock();
-      copy(receiver.item_, sender->item_, bytes);
-      sender->wake();
-      return true;
+      return pass(receiver, *sender, bytes, *sender);
     }
     return closed_ ? refuse(receiver) : wait_in(receivers_, receiver, may_wait);
   }
@@ -107,9 +134,10 @@ bool channel_core::receive_flat(channel_party& receiver, bool may_wait) noexcept
     sender->wake();
     return true;
   }
-  if (--size_ == 0 && slots_ > most_idle_slots && capacity_ == unbounded) [[unlikely]] {
+  if (--size_ == 0 && ring_is_large_) [[unlikely]] {
     const auto idle = std::move(ring_);
-    slots_ = 0;
+    slots_ = usable_slots_ = 0;
+    ring_is_large_ = false;
     lock_.unlock();
     return true;
   }
@@ -134,10 +162,12 @@ void channel_core::grow_ring() {
   }
   ring_ = std::move(larger);
   slots_ = slots;
+  usable_slots_ = std::min(slots, capacity_);
+  ring_is_large_ = slots > most_idle_slots && capacity_ == unbounded;
   first_ = 0;
 }
 
-bool channel_core::send_parcel(channel_party& sender, bool may_wait) noexcept {
+bool channel_core::send_parcel(parcel_party& sender, bool may_wait) noexcept {
   lock_.lock();
   if (closed_) return refuse(sender);
   if (capacity_ == 0) return meet_or_wait(sender, true, may_wait);
@@ -149,7 +179,7 @@ bool channel_core::send_parcel(channel_party& sender, bool may_wait) noexcept {
   return claimed;
 }
 
-bool channel_core::receive_parcel(channel_party& receiver, bool may_wait) noexcept {
+bool channel_core::receive_parcel(parcel_party& receiver, bool may_wait) noexcept {
   lock_.lock();
   if (size_ == 0) {
     if (closed_ && promised_ == 0) return refuse(receiver);
@@ -161,19 +191,19 @@ bool channel_core::receive_parcel(channel_party& receiver, bool may_wait) noexce
     return false;
   }
   receiver.item_ = pop_parcel();
-  channel_party* const sender = promise_to_next_sender();
+  parcel_party* const sender = promise_to_next_sender();
   lock_.unlock();
   if (sender != nullptr) keep_promises(*sender, true);
   return true;
 }
 
-bool channel_core::meet_or_wait(channel_party& party, bool sending, bool may_wait) noexcept {
+bool channel_core::meet_or_wait(parcel_party& party, bool sending, bool may_wait) noexcept {
   waiter* const found = (sending ? receivers_ : senders_).claim_partner(party);
   if (found == nullptr) return wait_in(sending ? senders_ : receivers_, party, may_wait);
   lock_.unlock();
-  auto& partner = static_cast<channel_party&>(*found);
-  channel_party& sender = sending ? party : partner;
-  channel_party& receiver = sending ? partner : party;
+  auto& partner = static_cast<parcel_party&>(*found);
+  parcel_party& sender = sending ? party : partner;
+  parcel_party& receiver = sending ? partner : party;
   receiver.item_ = pack(sender);
   if (sender.error_) receiver.error_ = sender.error_;
   partner.wake();
@@ -181,7 +211,7 @@ bool channel_core::meet_or_wait(channel_party& party, bool sending, bool may_wai
 }
 
 // Null if it failed.
-parcel* channel_core::pack(channel_party& sender) noexcept {
+parcel* channel_core::pack(parcel_party& sender) noexcept {
   try {
     return sender.pack();
   } catch (...) {
@@ -191,9 +221,9 @@ parcel* channel_core::pack(channel_party& sender) noexcept {
 }
 
 // Steps 2 and 3 for a sender, and for each one that gets a place as a result.
-void channel_core::keep_promises(channel_party& first, bool first_is_parked) noexcept {
+void channel_core::keep_promises(parcel_party& first, bool first_is_parked) noexcept {
   wake_list woken;
-  for (channel_party* sender = &first; sender != nullptr;) {
+  for (parcel_party* sender = &first; sender != nullptr;) {
     parcel* const packed = pack(*sender);
     if (sender != &first || first_is_parked) woken.add(*sender);
     const spin_guard hold(lock_);
@@ -207,8 +237,8 @@ void channel_core::keep_promises(channel_party& first, bool first_is_parked) noe
   }
 }
 
-channel_party* channel_core::promise_to_next_sender() noexcept {
-  channel_party* const sender = has_room() ? party(senders_.claim_next()) : nullptr;
+parcel_party* channel_core::promise_to_next_sender() noexcept {
+  auto* const sender = static_cast<parcel_party*>(has_room() ? senders_.claim_next() : nullptr);
   if (sender != nullptr) ++promised_;
   return sender;
 }
@@ -257,6 +287,7 @@ void channel_core::close() noexcept {
   wake_list woken;
   const spin_guard hold(lock_);
   closed_ = true;
+  usable_slots_ = 0;
   dismiss(senders_, woken);
   if (promised_ == 0) dismiss(receivers_, woken);
 }

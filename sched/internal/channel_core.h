@@ -19,6 +19,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <utility>
 
@@ -46,17 +47,27 @@ class channel_party : public select_arm {
   channel_party(channel_party&& other) noexcept;
   ~channel_party();
 
-  // For a sender whose value is not flat: moves it into a parcel.
-  virtual parcel* pack() { return nullptr; }
-
   friend channel_core;
   // NOLINTBEGIN(*-non-private-member-variables-in-classes): what the core fills in.
   bool closed_ = false;  // it had no effect, for that reason
   bool keeps_core_ = false;
   channel_core* core_;
-  void* item_ = nullptr;  // a flat value's bytes, or the parcel that a receiver got
-  failure error_;         // from packing
+  void* item_;  // once it is offered: a flat value's bytes, or the parcel that a receiver got
   // NOLINTEND(*-non-private-member-variables-in-classes)
+};
+
+// One whose value is not flat.
+class parcel_party : public channel_party {
+ protected:
+  using channel_party::channel_party;
+  parcel_party(parcel_party&&) noexcept = default;
+  ~parcel_party() = default;
+
+  // For a sender: moves its value into a parcel.
+  virtual parcel* pack() { return nullptr; }
+
+  friend channel_core;
+  failure error_;  // NOLINT(*-non-private-member-variables-in-classes): from packing
 };
 
 class alignas(64) channel_core {
@@ -68,10 +79,23 @@ class alignas(64) channel_core {
   void drop_handle() noexcept;
 
   // As waiter::enlist(). If it may not wait, a party that returns false is in no queue.
-  bool send_flat(channel_party& sender, bool may_wait);
-  bool receive_flat(channel_party& receiver, bool may_wait) noexcept;
-  bool send_parcel(channel_party& sender, bool may_wait) noexcept;
-  bool receive_parcel(channel_party& receiver, bool may_wait) noexcept;
+  bool send_flat(channel_party& sender, bool may_wait) {
+    lock_.lock();
+    return send_locked(sender, may_wait);
+  }
+  bool receive_flat(channel_party& receiver, bool may_wait) noexcept {
+    lock_.lock();
+    return receive_locked(receiver, may_wait);
+  }
+  bool send_parcel(parcel_party& sender, bool may_wait) noexcept;
+  bool receive_parcel(parcel_party& receiver, bool may_wait) noexcept;
+
+  // Short cuts through the first two, for a party that may wait and is no arm of a select.
+  template <std::size_t Size>
+  bool send_alone(channel_party& sender, void* value);
+  template <std::size_t Size>
+  bool receive_alone(channel_party& receiver, void* value) noexcept;
+
   bool withdraw_sender(channel_party& sender) noexcept;
   bool withdraw_receiver(channel_party& receiver) noexcept;
 
@@ -87,43 +111,82 @@ class alignas(64) channel_core {
   static failure closed_failure() noexcept;
 
  private:
-  // These three are called with the lock, and let go of it.
+  // These are called with the lock, and let go of it.
+  bool send_locked(channel_party& sender, bool may_wait);
+  bool receive_locked(channel_party& receiver, bool may_wait) noexcept;
+  bool send_or_queue(channel_party& sender);
+  bool receive_or_queue(channel_party& receiver) noexcept;
   bool refuse(channel_party& party) noexcept;
   bool wait_in(wait_queue& queue, channel_party& party, bool may_wait) noexcept;
-  bool meet_or_wait(channel_party& party, bool sending, bool may_wait) noexcept;
+  bool meet_or_wait(parcel_party& party, bool sending, bool may_wait) noexcept;
 
   // Under the lock.
+  [[nodiscard]] std::byte* slot(std::size_t position, std::size_t bytes) const noexcept {
+    return ring_.get() + ((first_ + position) & (slots_ - 1)) * bytes;
+  }
   [[nodiscard]] std::byte* slot(std::size_t position) const noexcept {
-    return ring_.get() + ((first_ + position) & (slots_ - 1)) * flat_size_;
+    return slot(position, flat_size_);
   }
   void grow_ring();
   [[nodiscard]] bool has_room() const noexcept { return size_ + promised_ < capacity_; }
-  channel_party* promise_to_next_sender() noexcept;
+  parcel_party* promise_to_next_sender() noexcept;
   bool hand_to_receiver(parcel& packed, wake_list& woken) noexcept;
   parcel* pop_parcel() noexcept;
   static void dismiss(wait_queue& queue, wake_list& woken) noexcept;
 
   // Without it.
-  static parcel* pack(channel_party& sender) noexcept;
-  void keep_promises(channel_party& first, bool first_is_parked) noexcept;
+  static bool pass(channel_party& to, channel_party& from, std::size_t bytes,
+                   channel_party& parked) noexcept;
+  static parcel* pack(parcel_party& sender) noexcept;
+  void keep_promises(parcel_party& first, bool first_is_parked) noexcept;
 
   // What a flat value needs comes first, in one cache line.
   spinlock lock_;
   bool closed_ = false;
+  bool ring_is_large_ = false;  // and so is given up when it runs empty
   const std::uint32_t flat_size_;
-  const std::size_t capacity_;
   std::size_t size_ = 0;
   wait_queue senders_;
   wait_queue receivers_;
   std::unique_ptr<std::byte[]> ring_;  // NOLINT(*-avoid-c-arrays)
   std::size_t slots_ = 0;              // zero or a power of two
   std::size_t first_ = 0;
+  std::size_t usable_slots_ = 0;  // as many as the capacity allows; none once it is closed
 
+  const std::size_t capacity_;
   parcel* oldest_ = nullptr;
   parcel* newest_ = nullptr;  // if there is an oldest
   std::size_t promised_ = 0;
   std::atomic<std::size_t> handles_{1};
 };
+
+template <std::size_t Size>
+[[gnu::always_inline]] inline bool channel_core::send_alone(channel_party& sender, void* value) {
+  lock_.lock();
+  if (size_ < usable_slots_ && receivers_.empty()) {
+    std::memcpy(slot(size_++, Size), value, Size);
+    lock_.unlock();
+    return true;
+  }
+  sender.item_ = value;
+  return send_or_queue(sender);
+}
+
+template <std::size_t Size>
+[[gnu::always_inline]] inline bool channel_core::receive_alone(channel_party& receiver,
+                                                               void* value) noexcept {
+  lock_.lock();
+  // The last value of a large ring takes the ring with it.
+  if (size_ > std::size_t{ring_is_large_} && senders_.empty()) {
+    std::memcpy(value, slot(0, Size), Size);
+    ++first_;
+    --size_;
+    lock_.unlock();
+    return true;
+  }
+  receiver.item_ = value;
+  return receive_or_queue(receiver);
+}
 
 inline channel_party::channel_party(channel_party&& other) noexcept
     : keeps_core_(true), core_(other.core_) {

@@ -33,27 +33,66 @@ struct loan_of : loan {
   loan_of(Value&& value) noexcept : loan(std::addressof(value), &parcel_of<T>::pack) {}
 };
 
+inline constexpr const char* send_waits_for = "a channel to take a value";
+inline constexpr const char* recv_waits_for = "a value from a channel";
+
+// Both kinds of send, and of receive, have the same members. After poll() returned true, a send's
+// was_sent() tells that from a refusal, and a receive's take() gives Into(tags..., std::in_place,
+// the value), or Into(tags...) at the end.
+
+template <flat T>
+class [[nodiscard("nothing is sent until this is awaited")]] flat_send final
+    : public channel_party {
+ public:
+  template <class Value>
+    requires std::constructible_from<T, Value>
+  flat_send(channel_core& core, Value&& value)
+      : channel_party(core), value_(std::forward<Value>(value)) {}
+
+  [[gnu::always_inline]] bool start(strand& self) {
+    return begin(self, strand::pause::park,
+                 [this]() __attribute__((always_inline)) { return core_->send_alone<sizeof(T)>(*this, std::addressof(value_)); });
+  }
+  result<> finish() noexcept {
+    if (closed_) [[unlikely]] {
+      closed_ = false;
+      return channel_core::closed_failure();
+    }
+    return outcome();
+  }
+
+  [[nodiscard]] const char* waits_for() const noexcept override { return send_waits_for; }
+  bool poll() override { return offer(false); }
+  [[nodiscard]] bool was_sent() const noexcept { return !closed_; }
+
+ private:
+  bool offer(bool may_wait) {
+    item_ = std::addressof(value_);
+    return core_->send_flat(*this, may_wait);
+  }
+  bool enlist() override { return offer(true); }
+  bool withdraw() noexcept override { return core_->withdraw_sender(*this); }
+
+  T value_;
+};
+
 // `Held` is T; or for a value that stays the sender's until the send takes effect, a
 // borrowed_value, or T&& if the operation is sure to go first.
 template <std::move_constructible T, class Held>
-class [[nodiscard("nothing is sent until this is awaited")]] send_operation final
-    : public channel_party {
+class [[nodiscard("nothing is sent until this is awaited")]] parcel_send final
+    : public parcel_party {
   static constexpr bool borrows = std::same_as<Held, borrowed_value>;
 
  public:
   template <class Value>
     requires std::constructible_from<Held, Value>
-  send_operation(channel_core& core, Value&& value)
-      : channel_party(core), value_(std::forward<Value>(value)) {}
+  parcel_send(channel_core& core, Value&& value)
+      : parcel_party(core), value_(std::forward<Value>(value)) {}
 
-  [[nodiscard]] const char* waits_for() const noexcept override {
-    return "a channel to take a value";
-  }
   result<> finish() noexcept {
     if (std::exchange(closed_, false)) [[unlikely]]
       return channel_core::closed_failure();
-    if constexpr (!flat<T>)
-      if (error_) return std::move(error_);
+    if (error_) return std::move(error_);
     return outcome();
   }
 
@@ -66,8 +105,8 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
     return kept != nullptr ? std::addressof(static_cast<parcel_of<T>*>(kept)->value) : nullptr;
   }
 
+  [[nodiscard]] const char* waits_for() const noexcept override { return send_waits_for; }
   bool poll() override { return offer(false); }
-  // After poll() returned true: whether it was sent, rather than refused.
   bool was_sent() {
     if (error_) error_.raise();
     return !closed_;
@@ -77,17 +116,10 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
   bool offer(bool may_wait) {
     if constexpr (borrows)
       if (value_.spent()) throw_misuse("weft::channel: this send has already given its value away");
-    if constexpr (flat<T>) {
-      item_ = std::addressof(value_);
-      return core_->send_flat(*this, may_wait);
-    } else {
-      return core_->send_parcel(*this, may_wait);
-    }
+    return core_->send_parcel(*this, may_wait);
   }
   parcel* pack() override {
-    if constexpr (flat<T>)
-      return nullptr;
-    else if constexpr (borrows)
+    if constexpr (borrows)
       return value_.pack();
     else
       return parcel_of<T>::pack(std::addressof(value_));
@@ -98,54 +130,95 @@ class [[nodiscard("nothing is sent until this is awaited")]] send_operation fina
   Held value_;
 };
 
-template <std::move_constructible T>
-class [[nodiscard("nothing is received until this is awaited")]] recv_operation final
+template <flat T>
+class [[nodiscard("nothing is received until this is awaited")]] flat_recv final
     : public channel_party {
  public:
-  explicit recv_operation(channel_core& core) noexcept : channel_party(core) {}
+  explicit flat_recv(channel_core& core) noexcept : channel_party(core) {}
+  flat_recv(flat_recv&& other) noexcept : channel_party(std::move(other)) {}
+  ~flat_recv() = default;
 
-  [[nodiscard]] const char* waits_for() const noexcept override { return "a value from a channel"; }
+  [[gnu::always_inline]] bool start(strand& self) {
+    return begin(self, strand::pause::park,
+                 [this]() __attribute__((always_inline)) { return core_->receive_alone<sizeof(T)>(*this, bytes_.data()); });
+  }
   result<std::optional<T>> finish() {
     if (was_cancelled()) [[unlikely]]
       return failure::cancellation();
-    if constexpr (!flat<T>)
-      if (error_) return std::move(error_);
     return take<result<std::optional<T>>>(std::in_place);
   }
 
+  [[nodiscard]] const char* waits_for() const noexcept override { return recv_waits_for; }
   bool poll() override { return ask(false); }
-
-  // Once it is over: Into(tags..., std::in_place, the value), or Into(tags...) at the end.
   template <class Into, std::same_as<std::in_place_t>... Tags>
   Into take(Tags... tags) {
-    if (std::exchange(closed_, false)) return Into(tags...);
-    if constexpr (flat<T>) {
+    if (!closed_) [[likely]]
       return Into(tags..., std::in_place, std::bit_cast<T>(bytes_));
-    } else {
-      if (error_) error_.raise();
-      std::unique_ptr<parcel_of<T>> got(static_cast<parcel_of<T>*>(static_cast<parcel*>(item_)));
-      try {
-        return Into(tags..., std::in_place, std::move(got->value));
-      } catch (...) {
-        core_->put_back(*got.release());
-        throw;
-      }
-    }
+    closed_ = false;
+    return Into(tags...);
   }
 
  private:
   bool ask(bool may_wait) noexcept {
-    if constexpr (flat<T>) {
-      item_ = bytes_.data();
-      return core_->receive_flat(*this, may_wait);
-    } else {
-      return core_->receive_parcel(*this, may_wait);
-    }
+    item_ = bytes_.data();
+    return core_->receive_flat(*this, may_wait);
   }
   bool enlist() override { return ask(true); }
   bool withdraw() noexcept override { return core_->withdraw_receiver(*this); }
 
-  std::array<std::byte, flat<T> ? sizeof(T) : 0> bytes_{};
+  std::array<std::byte, sizeof(T)> bytes_;
 };
+
+template <std::move_constructible T>
+class [[nodiscard("nothing is received until this is awaited")]] parcel_recv final
+    : public parcel_party {
+ public:
+  explicit parcel_recv(channel_core& core) noexcept : parcel_party(core) {}
+
+  result<std::optional<T>> finish() {
+    if (was_cancelled()) [[unlikely]]
+      return failure::cancellation();
+    if (error_) return std::move(error_);
+    return take<result<std::optional<T>>>(std::in_place);
+  }
+
+  [[nodiscard]] const char* waits_for() const noexcept override { return recv_waits_for; }
+  bool poll() override { return core_->receive_parcel(*this, false); }
+  template <class Into, std::same_as<std::in_place_t>... Tags>
+  Into take(Tags... tags) {
+    if (std::exchange(closed_, false)) return Into(tags...);
+    if (error_) error_.raise();
+    std::unique_ptr<parcel_of<T>> got(static_cast<parcel_of<T>*>(static_cast<parcel*>(item_)));
+    try {
+      return Into(tags..., std::in_place, std::move(got->value));
+    } catch (...) {
+      core_->put_back(*got.release());
+      throw;
+    }
+  }
+
+ private:
+  bool enlist() override { return core_->receive_parcel(*this, true); }
+  bool withdraw() noexcept override { return core_->withdraw_receiver(*this); }
+};
+
+template <std::move_constructible T>
+struct channel_operations {
+  template <class Held>
+  using send = parcel_send<T, Held>;
+  using recv = parcel_recv<T>;
+};
+template <std::move_constructible T>
+  requires flat<T>
+struct channel_operations<T> {
+  template <class Held>
+  using send = flat_send<T>;
+  using recv = flat_recv<T>;
+};
+
+template <std::move_constructible T, class Held>
+using send_operation = typename channel_operations<T>::template send<Held>;
+template <std::move_constructible T>
+using recv_operation = typename channel_operations<T>::recv;
 
 }  // namespace weft::detail

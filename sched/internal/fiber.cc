@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <weft/sched/internal/machine.h>
 #include <weft/sched/internal/process.h>
 
 // This stays right if it is inlined, as it is under LTO into a caller with [[gnu::flatten]].
@@ -13,12 +14,6 @@ extern "C" int* weft_errno_location() noexcept {
 
 namespace weft::detail {
 namespace {
-
-// Set only while this thread is on the fiber's stack, and so not while it runs a task for it.
-constinit thread_local fiber* running_fiber = nullptr;
-
-// It never changes for a thread, and this spares each wait two calls into the C library.
-constinit thread_local int* errno_of_thread = nullptr;
 
 struct guest_list final : local {
   static constexpr char key = 0;
@@ -43,42 +38,43 @@ void fiber::move_in(strand& host) {
 
 void fiber::move_out(strand& host) noexcept { guest_list::of(host)->guests.pop_back(); }
 
-fiber::waiting fiber::begin_wait() noexcept {
-  WEFT_THIS_THREAD();
-  if (errno_of_thread == nullptr) [[unlikely]]
-    errno_of_thread = __errno_location();
-  // Another runtime may be running its Gs on the fiber's stack.
-  const bool in_fiber = running_fiber != nullptr && running_fiber->self_ == running_strand;
-  return {in_fiber ? running_fiber : nullptr, *errno_of_thread};
-}
+// `runner` has the control words to come back to.
+[[gnu::always_inline]] inline bool fiber::switch_in(strand& self, context& runner) noexcept {
+  thread_state& thread = my_thread();
+  exception_state& of_thread = thread.exceptions != nullptr ? *thread.exceptions : prepare_thread();
+  runner_ = &runner;
+  self_ = &self;
+  if (stack_ != nullptr) [[likely]]
+    paused_at_.floats.load();
+  else if (!take_stack_or_fail())
+    return true;
+  swap_exceptions(runner, paused_at_, of_thread);
 
-void fiber::end_wait(int saved_errno) noexcept {
-  WEFT_THIS_THREAD();
-  *errno_of_thread = saved_errno;
+  fiber* const outer = std::exchange(thread.on_fiber, this);
+  jump(runner, paused_at_);
+  thread.on_fiber = outer;
+  if (self_ != nullptr) [[likely]] {
+    hand_over(paused_at_, runner, of_thread);
+    return false;
+  }
+  swap_exceptions(paused_at_, runner, of_thread);
+  runner.floats.load();
+  dispose(paused_at_, *stack_);
+  return true;
 }
 
 bool fiber::resume(strand& self) noexcept {
-  WEFT_THIS_THREAD();
-  if (errno_of_thread == nullptr) [[unlikely]]
-    errno_of_thread = __errno_location();
-  exception_state& of_thread = exceptions_of_this_thread();
   context runner;
-  runner_ = &runner;
-  self_ = &self;
-  if (stack_ != nullptr)
-    hand_over(runner, paused_at_, of_thread);
-  else if (take_stack_or_fail())
-    hand_over_to_fresh(runner, of_thread);
-  else
-    return true;
+  runner.floats.save();
+  return switch_in(self, runner);
+}
 
-  fiber* const outer = std::exchange(running_fiber, this);
-  jump(runner, paused_at_);
-  running_fiber = outer;
-  hand_over(paused_at_, runner, of_thread);
-  if (self_ != nullptr) return false;
-  dispose(paused_at_, *stack_);
-  return true;
+// Reading the control words is the slowest part of a switch, and an M's do not change.
+void fiber::resume_whole(strand& self) noexcept {
+  WEFT_THIS_THREAD();
+  machine* const runner = machine::here;  // null in a child of fork()
+  if (runner != nullptr ? switch_in(self, runner->own_context) : resume(self))
+    self.paused = strand::pause::end;
 }
 
 bool fiber::take_stack_or_fail() noexcept {
@@ -100,7 +96,7 @@ void fiber::entry(void* started) noexcept {
   me.run({});
   // Otherwise the M's stack is in use, by something that a greenlet waits for and that switched
   // here.
-  if (begin_wait().caller != &me) [[unlikely]]
+  if (current(my_thread()) != &me) [[unlikely]]
     die("weft: a fiber returned while one of its greenlets was still inside wait()");
   me.self_ = nullptr;
   jump_for_good(me.paused_at_, *me.runner_);

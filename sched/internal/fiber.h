@@ -35,13 +35,12 @@ class fiber {
     return op.finish();
   }
 
-  // A call of wait() begins with this.
-  struct waiting {
-    fiber* caller;  // null unless it is on a fiber's stack
-    int saved_errno;
-  };
-  WEFT_PER_THREAD static waiting begin_wait() noexcept;
-  WEFT_PER_THREAD static void end_wait(int saved_errno) noexcept;
+  // The one on whose stack, or whose greenlet's, a thread is. Otherwise null.
+  static fiber* current(const thread_state& thread) noexcept {
+    // Another runtime may be running its Gs on the fiber's stack.
+    fiber* const found = thread.on_fiber;
+    return found != nullptr && found->self_ == thread.running ? found : nullptr;
+  }
 
   // For dump(), while its G is not running. Null if it has not begun.
   [[nodiscard]] const registers* paused_at() const noexcept {
@@ -66,7 +65,9 @@ class fiber {
   ~fiber() = default;
 
   // On the M's stack. Runs the fiber until it next pauses, and tells whether it has ended.
-  WEFT_PER_THREAD bool resume(strand& self) noexcept;
+  bool resume(strand& self) noexcept;
+  // The same for a fiber that is all of its G, which it then ends.
+  WEFT_PER_THREAD void resume_whole(strand& self) noexcept;
 
   // What run() does with the operation that is the fiber's whole life.
   template <operation Op, returnable T>
@@ -85,6 +86,7 @@ class fiber {
   // Runs on the fiber's stack; or if there is none to be had, on the M's, with the reason.
   virtual void run(failure&& refused) noexcept = 0;
 
+  bool switch_in(strand& self, context& runner) noexcept;
   static void entry(void* started) noexcept;
   bool take_stack_or_fail() noexcept;
 
@@ -96,18 +98,16 @@ class fiber {
   std::source_location waiting_at_;
 };
 
-// A wait in a fiber. It leaves errno as it found it, whichever thread it ends on.
-class fiber_wait {
+// Leaves errno as it found it, whichever thread it ends on. Those threads have been prepared.
+class errno_keeper {
  public:
-  fiber_wait() noexcept : state_(fiber::begin_wait()) {}
-  fiber_wait(const fiber_wait&) = delete;
-  fiber_wait& operator=(const fiber_wait&) = delete;
-  ~fiber_wait() { fiber::end_wait(state_.saved_errno); }
-
-  [[nodiscard]] fiber* caller() const noexcept { return state_.caller; }
+  explicit errno_keeper(const thread_state& thread) noexcept : kept_(*thread.error_number) {}
+  errno_keeper(const errno_keeper&) = delete;
+  errno_keeper& operator=(const errno_keeper&) = delete;
+  ~errno_keeper() { *my_thread().error_number = kept_; }
 
  private:
-  fiber::waiting state_;
+  int kept_;
 };
 
 template <operation Op>
@@ -121,15 +121,14 @@ class spawned_fiber final : public spawned_with<awaited_t<Op>>, fiber {
   spawned_fiber(const spawned_fiber&) = delete;
   spawned_fiber& operator=(const spawned_fiber&) = delete;
   ~spawned_fiber() override {
-    if (!this->begun) std::destroy_at(&op_);
+    if (!this->has_run()) std::destroy_at(&op_);
   }
 
   [[nodiscard]] const fiber* own_fiber() const noexcept override { return this; }
 
  private:
   void step() noexcept override {
-    this->begun = true;
-    if (resume(*this)) this->paused = strand::pause::end;
+    resume_whole(*this);
   }
 
   void run(failure&& refused) noexcept override {

@@ -34,34 +34,27 @@ class fork_deque {
     const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
     // Pairs with a thief's release: it has read the slot that is about to be reused.
     const std::int64_t top = top_.load(std::memory_order_acquire);
-    if (bottom - top > newest_->mask && !grow(top, bottom)) [[unlikely]]
+    if (bottom - top > mask_ && !grow(top, bottom)) [[unlikely]]
       return false;
-    newest_->at(bottom).store(item, std::memory_order_relaxed);
+    slots_[bottom & mask_].store(item, std::memory_order_relaxed);
     // Pairs with the acquire in steal().
     bottom_.store(bottom + 1, std::memory_order_release);
     return true;
   }
 
-  // By the owner: what pop() would give, unless a thief is quicker.
-  [[nodiscard]] T* peek() const noexcept {
-    const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
-    if (last < top_.load(std::memory_order_relaxed)) return nullptr;
-    return newest_->at(last).load(std::memory_order_relaxed);
-  }
-
   // By the owner, which says whether there can be thieves.
   T* pop(bool shared) noexcept {
-    T* const item = peek();
-    if (item == nullptr) return nullptr;
     const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
-    bottom_.store(last, std::memory_order_release);
-    if (!shared) return item;
-    full_fence();
-    std::int64_t top = top_.load(std::memory_order_relaxed);
-    if (top < last) return item;
-    const bool won = top == last && top_.compare_exchange_strong(top, top + 1);
-    bottom_.store(last + 1, std::memory_order_release);
-    return won ? item : nullptr;
+    if (last < top_.load(std::memory_order_relaxed)) return nullptr;
+    T* const item = slots_[last & mask_].load(std::memory_order_relaxed);
+    return take(last, shared) ? item : nullptr;
+  }
+
+  // The same, but only if the newest is `wanted`.
+  [[gnu::always_inline]] bool take_back(const T& wanted, bool shared) noexcept {
+    const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
+    return last >= top_.load(std::memory_order_relaxed) &&
+           slots_[last & mask_].load(std::memory_order_relaxed) == &wanted && take(last, shared);
   }
 
   // From any thread. Null also if another taker was quicker.
@@ -95,6 +88,17 @@ class fork_deque {
     std::unique_ptr<ring> outgrown;  // a thief may still be reading it
   };
 
+  [[gnu::always_inline]] bool take(std::int64_t last, bool shared) noexcept {
+    bottom_.store(last, std::memory_order_release);
+    if (!shared) return true;
+    full_fence();
+    std::int64_t top = top_.load(std::memory_order_relaxed);
+    if (top < last) return true;
+    const bool won = top == last && top_.compare_exchange_strong(top, top + 1);
+    bottom_.store(last + 1, std::memory_order_release);
+    return won;
+  }
+
   [[gnu::noinline]] bool grow(std::int64_t top, std::int64_t bottom) noexcept {
     try {
       auto larger = std::make_unique<ring>(newest_->slots.size() * 2);
@@ -106,6 +110,8 @@ class fork_deque {
     } catch (const std::bad_alloc&) {
       return false;
     }
+    mask_ = newest_->mask;
+    slots_ = newest_->slots.data();
     published_.store(newest_.get(), std::memory_order_release);
     return true;
   }
@@ -113,6 +119,9 @@ class fork_deque {
   std::atomic<std::int64_t> top_{0};
   std::atomic<std::int64_t> bottom_{0};
   std::unique_ptr<ring> newest_ = std::make_unique<ring>(InitialCapacity);
+  // Those of `newest_`, where the owner finds them sooner.
+  std::int64_t mask_ = newest_->mask;
+  std::atomic<T*>* slots_ = newest_->slots.data();
   std::atomic<ring*> published_{newest_.get()};
 };
 

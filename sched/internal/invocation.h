@@ -148,4 +148,16 @@ template <operation Op, returnable T>
   return true;
 }
 
+// The step() of a G that was handed a bare_task comes only if that has failed, or was spent.
+template <returnable T>
+void conclude_bare_task(result<T>& outcome) noexcept {
+  if (!outcome.failure()) outcome.set_failure(spent_task_failure());
+}
+
+// For the destructor of such a G, which may never have run.
+inline void drop_bare_task(routine& self) noexcept {
+  if (self.frame) [[unlikely]]
+    destroy_frame(self.frame);
+}
+
 }  // namespace weft::detail

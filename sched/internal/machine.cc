@@ -15,6 +15,14 @@
 
 namespace weft::detail {
 
+namespace {
+
+struct unrecorded_turn {
+  unrecorded_turn(const machine& /*runner*/, const routine& /*resumed*/) noexcept {}
+};
+
+}  // namespace
+
 constinit thread_local machine* machine::here = nullptr;
 
 machine::machine(scheduler& home, processor& first) noexcept
@@ -68,32 +76,35 @@ machine::machine(scheduler& home, processor& first) noexcept
 }
 
 // Returns its first child.
-[[gnu::always_inline]] inline routine* machine::after_fork(routine& parent) noexcept {
+[[gnu::always_inline]] inline routine* machine::after_fork(processor& mine,
+                                                           routine& parent) noexcept {
   routine* child = parent.next;
-  if (child->next == nullptr) return child;
+  if (child->next == nullptr) [[unlikely]]
+    return child;
   do {
     // A thief may run it, and write its link, as soon as it is pushed.
     routine* const pushed = std::exchange(child, child->next);
-    if (!processor_->forks.push(pushed)) [[unlikely]]
+    if (!mine.forks.push(pushed)) [[unlikely]]
       enqueue(*pushed);
   } while (child->next != nullptr);
-  announce();
+  if (mine.is_shared()) home.announce_work();
   return child;
 }
 
+// Returns a sibling, the parent, or null.
+[[gnu::always_inline]] inline routine* machine::after_child(processor* mine,
+                                                            routine& ended) noexcept {
+  return static_cast<forked&>(ended).join(
+      [mine](const routine& sibling) {
+        return mine != nullptr && mine->forks.take_back(sibling, mine->is_shared());
+      },
+      [this](std::size_t children) { counted.forked.add(children); });
+}
+
 [[gnu::always_inline]] inline routine* machine::after_end(routine& ended) noexcept {
-  if (!ended.is_child) {
-    static_cast<spawned&>(ended).retire();
-    counted.finished.add();
-    return enter() ? nullptr : rejoin(nullptr);
-  }
-  counted.forked.add();
-  const bool holds = enter();
-  routine* const follower = static_cast<forked&>(ended).join([&](const routine& sibling) {
-    processor& mine = *processor_;
-    return holds && mine.forks.peek() == &sibling && mine.forks.pop(mine.is_shared()) != nullptr;
-  });
-  return holds ? follower : rejoin(follower);
+  static_cast<spawned&>(ended).retire();
+  counted.finished.add();
+  return enter() ? nullptr : rejoin(nullptr);
 }
 
 // The P was taken while the G ran, so its pause may have to be dealt with by another M.
@@ -108,37 +119,70 @@ routine* machine::after_stall(routine& paused) noexcept {
 }
 
 template <bool Observed>
+[[gnu::always_inline]] inline strand::pause machine::take_turn(processor& mine,
+                                                               routine& chosen) noexcept {
+  mine.resumes.add();
+  chosen.waiting = nullptr;
+  weft_thread_state.running = &chosen;
+  [[maybe_unused]] const std::conditional_t<Observed, recorded_turn, unrecorded_turn> turn(*this,
+                                                                                           chosen);
+  leave();
+  const strand::pause why = chosen.advance();
+  if (why == strand::pause::end) chosen.locals.clear();
+  return why;
+}
+
+// What choose() and execute() do for a follower, if there is no more to it than counting.
+[[gnu::always_inline]] inline bool machine::go_straight_to(processor& mine,
+                                                           routine& follower) noexcept {
+  running_.store(&follower, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (observed.load(std::memory_order_acquire) || mine.attention.load(std::memory_order_relaxed) ||
+      until_beat_ == 1) [[unlikely]]
+    return false;
+  --until_beat_;
+  return true;
+}
+
+// It stays in this loop from parent to child, sibling and parent again, which share an origin.
+template <bool Observed>
 [[gnu::always_inline]] inline routine* machine::resume(routine& chosen) noexcept {
   if (chosen.is_recalled()) [[unlikely]] {
     if (chosen.paused == strand::pause::yield) chosen.end_recall();
     return after_pause(chosen);
   }
 
-  processor_->resumes.add();
   origin_.store(chosen.origin, std::memory_order_relaxed);
-  chosen.waiting = nullptr;
-  running_strand = &chosen;
-  if constexpr (Observed) {
-    const recorded_turn turn(*this, chosen);
-    leave();
-    chosen.advance();
-  } else {
-    leave();
-    chosen.advance();
-  }
-  running_strand = nullptr;
-
-  if (chosen.paused == strand::pause::end) return after_end(chosen);
-  if (!enter()) [[unlikely]]
-    return after_stall(chosen);
-  return chosen.paused == strand::pause::fork ? after_fork(chosen) : after_pause(chosen);
+  processor& mine = *processor_;
+  routine* next = &chosen;
+  do {
+    routine& current = *next;
+    const strand::pause why = take_turn<Observed>(mine, current);
+    if (why == strand::pause::end && current.is_child) {
+      if (!enter()) [[unlikely]] {
+        weft_thread_state.running = nullptr;
+        return rejoin(after_child(nullptr, current));
+      }
+      next = after_child(&mine, current);
+      if (next == nullptr || next->is_recalled()) [[unlikely]]
+        break;
+    } else if (why == strand::pause::fork && enter()) {
+      next = after_fork(mine, current);
+    } else {
+      weft_thread_state.running = nullptr;
+      if (why == strand::pause::end) return after_end(current);
+      return enter() ? after_pause(current) : after_stall(current);
+    }
+  } while (!Observed && go_straight_to(mine, *next));
+  weft_thread_state.running = nullptr;
+  return next;
 }
 
 [[gnu::noinline]] routine* machine::execute_observed(routine& offered) noexcept {
   return resume<true>(home.observer().admit(*this, offered));
 }
 
-// Every G must come by here to be resumed: see observer.h.
+// Every G must come by here, or by go_straight_to(), to be resumed: see observer.h.
 [[gnu::always_inline]] inline routine* machine::execute(routine& chosen) noexcept {
   running_.store(&chosen, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -150,12 +194,13 @@ template <bool Observed>
 
 bool machine::run(bool patient) noexcept {
   machine* const outer = std::exchange(here, this);
-  strand* const outer_strand = std::exchange(running_strand, nullptr);
+  strand* const outer_strand = std::exchange(my_thread().running, nullptr);
+  own_context.floats.save();
   patient_ = patient;
   leaving_ = false;
   beats_ = 0;
   for (routine* next = find_work(); next != nullptr;) next = choose(execute(*next));
-  running_strand = outer_strand;
+  my_thread().running = outer_strand;
   here = outer;
   return !leaving_;
 }
@@ -296,19 +341,35 @@ void machine::add_counts_to(statistics& sum) const noexcept {
 routine* current_routine() noexcept {
   WEFT_THIS_THREAD();
   routine* const running = machine::here != nullptr ? machine::here->running() : nullptr;
-  return running == running_strand ? running : nullptr;
+  return running == current_strand() ? running : nullptr;
 }
 
-void ready(routine& woken) noexcept {
-  WEFT_THIS_THREAD();
-  machine* const self = machine::here;
-  if (self != nullptr && &self->home == woken.home) [[likely]] {
-    if (const processor_guard guard(*self); guard) [[likely]] {
+namespace {
+
+[[gnu::noinline]] void ready_anywhere(machine* self, routine& woken) noexcept {
+  if (self != nullptr && &self->home == woken.home) {
+    if (const processor_guard guard(*self); guard) {
       self->push_next(woken);
       return;
     }
   }
   woken.home->inject(woken);
+}
+
+}  // namespace
+
+// The usual case of push_next(), from a G, with no call and no locked instruction.
+[[gnu::always_inline]] inline bool machine::try_push_next(routine& woken) noexcept {
+  if (&home != woken.home || !in_users_code()) return false;
+  const bool pushed = enter_undisputed() && processor_->try_set_next(woken);
+  leave();
+  return pushed;
+}
+
+void ready(routine& woken) noexcept {
+  WEFT_THIS_THREAD();
+  machine* const self = machine::here;
+  if (self == nullptr || !self->try_push_next(woken)) ready_anywhere(self, woken);
 }
 
 }  // namespace weft::detail

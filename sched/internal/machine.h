@@ -30,6 +30,7 @@
 #include <source_location>
 #include <thread>
 
+#include <weft/core/context/context.h>
 #include <weft/sched/internal/processor.h>
 #include <weft/sched/stats.h>
 
@@ -68,6 +69,8 @@ class alignas(64) machine : public list_link {
   void push_next(routine& woken) noexcept;
   void push_back(routine& added) noexcept;
   void share_processor() noexcept;
+  // False if it takes more than a few plain instructions.
+  bool try_push_next(routine& woken) noexcept;
 
   // Under the scheduler's lock.
   void acquire(processor& taken) noexcept;
@@ -92,6 +95,7 @@ class alignas(64) machine : public list_link {
   scheduler& home;
   counters counted;
   submitter requests;
+  context own_context;  // while it runs a fiber that is a G; the control words are those of run()
   std::uint64_t select_draws = 0;  // its own, and the same in each run, so that a seed replays
   // Sends it by way of the observer. Written under the scheduler's lock.
   std::atomic<bool> observed;
@@ -111,10 +115,11 @@ class alignas(64) machine : public list_link {
   friend class processor_guard;
 
   // False if it has no P.
-  bool enter() noexcept {
+  bool enter() noexcept { return enter_undisputed() || dispute(); }
+  bool enter_undisputed() noexcept {
     inside_.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    return tenure_.load(std::memory_order_relaxed) == tenure::held || dispute();
+    return __builtin_expect(tenure_.load(std::memory_order_relaxed) == tenure::held, true);
   }
   // Pairs with the acquire in seize().
   void leave() noexcept { inside_.store(false, std::memory_order_release); }
@@ -130,8 +135,12 @@ class alignas(64) machine : public list_link {
   routine* execute_observed(routine& offered) noexcept;
   template <bool Observed>
   routine* resume(routine& chosen) noexcept;
+  template <bool Observed>
+  strand::pause take_turn(processor& mine, routine& chosen) noexcept;
+  bool go_straight_to(processor& mine, routine& follower) noexcept;
   routine* after_pause(routine& paused) noexcept;
-  routine* after_fork(routine& parent) noexcept;
+  routine* after_fork(processor& mine, routine& parent) noexcept;
+  routine* after_child(processor* mine, routine& ended) noexcept;
   routine* after_end(routine& ended) noexcept;
   routine* after_stall(routine& paused) noexcept;
   routine* rejoin(routine* follower) noexcept;

@@ -12,7 +12,7 @@ namespace weft::detail {
 
 processor::processor(scheduler& home, unsigned index, std::unique_ptr<poller> io, bool shared)
     : shared_(shared), index(index), home(home), io(std::move(io)) {
-  root.open(nullptr, nullptr);
+  root.open_root();
 }
 
 bool processor::has_work(time_point now) const noexcept {

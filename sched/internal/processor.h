@@ -54,6 +54,13 @@ class alignas(64) processor : public list_link {
     return previous;
   }
 
+  // Owner. False if the slot is taken, or others would have to be told.
+  bool try_set_next(routine& woken) noexcept {
+    if (is_shared() || run_next.load(std::memory_order_relaxed) != nullptr) return false;
+    run_next.store(&woken, std::memory_order_release);  // for dump()
+    return true;
+  }
+
   // Owner. The G that was just woken, else the newest fork. Null if there is neither.
   routine* pop_recent() noexcept {
     if (run_next.load(std::memory_order_relaxed) != nullptr)

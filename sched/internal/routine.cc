@@ -12,6 +12,8 @@ namespace weft::detail {
 
 void routine::wake() noexcept {
   std::uint8_t seen = parked;
+  if (state_.compare_exchange_strong(seen, 0, std::memory_order_acq_rel)) [[likely]]
+    return ready(*this);
   while (!state_.compare_exchange_weak(seen, seen == parked ? 0 : seen | woken,
                                        std::memory_order_acq_rel)) {
     assert((seen & woken) == 0);

@@ -46,6 +46,7 @@ class routine : public strand {
 
   // The stack that a G of go_fiber() runs on.
   [[nodiscard]] virtual const fiber* own_fiber() const noexcept { return nullptr; }
+  [[nodiscard]] bool has_run() const noexcept { return paused != pause::unstarted; }
   // Whether nothing has woken it since it settled.
   [[nodiscard]] bool is_parked() const noexcept {
     return (state_.load(std::memory_order_relaxed) & parked) != 0;
@@ -104,20 +105,21 @@ class routine : public strand {
   std::uint8_t budget_ = full_budget;
 
  public:
-  bool is_child : 1 = false;          // of a when_all
+  const bool is_child : 1;            // of a when_all
   bool left_behind : 1 = false;       // it called fork(), and this is the child process
   bool begun : 1 = false;             // for step()
+  std::uint8_t unused : 5 = 0;        // so that one store sets the byte
   std::uint32_t cancels_checked = 0;  // see cancel_node::cancelled_since()
   scheduler* home = nullptr;
-  cancel_node* scope = &node;  // the innermost
-  waiter* waiting = nullptr;   // whom settle() asks to withdraw
-  routine* next =
-      nullptr;  // in the global queue; with pause::fork, its last child, and in that the one before
   std::source_location origin;
-  cancel_node node;
+  cancel_node* scope = &node;  // the innermost
+  // In the global queue; with pause::fork, its last child, and in that the one before.
+  routine* next = nullptr;
+  waiter* waiting = nullptr;  // whom settle() asks to withdraw
+  [[no_unique_address]] cancel_node node{cancel_node::role::own};
 
  protected:
-  routine() = default;
+  explicit routine(bool is_child = false) noexcept : is_child(is_child) {}
   ~routine() = default;
 
  private:
@@ -129,35 +131,33 @@ class routine : public strand {
 };
 
 // Adds a node under a G's innermost one, for the length of an operation.
-class nested_scope {
+class nested_scope : public cancel_node {
  public:
+  nested_scope() noexcept : cancel_node(role::nested) {}
+
   void enter(routine& self, bool shielded) noexcept {
     self_ = &self;
-    outer_ = self.scope;
     outer_checked_ = self.cancels_checked;
     if (shielded)
-      node.open_shield(*outer_, self);
+      open_shield(*self.scope);
     else
-      node.open(outer_, &self);
-    self.scope = &node;
+      open_nested(*self.scope);
+    self.scope = this;
   }
 
   void leave() noexcept {
-    self_->scope = outer_;
+    self_->scope = parent();
     // What was checked under a shield says nothing about the outside.
     self_->cancels_checked = outer_checked_;
-    node.detach();
+    detach();
   }
 
   [[nodiscard]] routine& self() const noexcept { return *self_; }
-  [[nodiscard]] cancel_node& outer() const noexcept { return *outer_; }
-
-  cancel_node node;
+  [[nodiscard]] cancel_node& outer() const noexcept { return *parent(); }
 
  private:
-  routine* self_ = nullptr;
-  cancel_node* outer_ = nullptr;
   std::uint32_t outer_checked_ = 0;
+  routine* self_ = nullptr;
 };
 
 // The G whose code is running on this thread. Null on a plain thread and inside blocking().

@@ -20,14 +20,14 @@ void spawned::launch(const placement& where, std::source_location from) {
   std::unique_ptr<spawned> until_queued(this);
   origin = from;
   watcher_ = where.watcher;
-  locals.inherit_from(running_strand != nullptr ? running_strand->locals : current_locals());
+  locals.inherit_from(current_strand() != nullptr ? current_strand()->locals : current_locals());
 
   machine* const self = machine::here;
   if (self == nullptr || (where.home != nullptr && where.home != &self->home)) [[unlikely]] {
     launch_from_outside(where);
   } else {
     home = &self->home;
-    node.open(where.parent != nullptr ? where.parent : &self->last_processor().root, this);
+    node.open(where.parent != nullptr ? *where.parent : self->last_processor().root);
     if (watcher_ != nullptr) watcher_->child_started();
     self->counted.spawned.add();
     if (const processor_guard guard(*self); guard) [[likely]]
@@ -41,7 +41,7 @@ void spawned::launch(const placement& where, std::source_location from) {
 void spawned::launch_from_outside(const placement& where) {
   home = where.home != nullptr ? where.home : &scheduler::current("go");
   home->check_process();
-  node.open(where.parent != nullptr ? where.parent : &home->processor_at(0).root, this);
+  node.open(where.parent != nullptr ? *where.parent : home->processor_at(0).root);
   // A scope keeps its runtime from ending, so only run() can be left with a child that never was.
   if (watcher_ != nullptr) watcher_->child_started();
   if (!home->admit(*this)) throw_misuse("weft::runtime: it has shut down, and starts no more Gs");

@@ -92,13 +92,31 @@ class spawned_task final : public spawned_with<awaited_t<Op>> {
     if (!step_through(op_, *this, this->outcome)) return;
     // What the G owns goes with the G, and not with its handle.
     std::destroy_at(&op_);
-    this->locals.clear();
     this->paused = strand::pause::end;
   }
 
   union {
     Op op_;
   };
+};
+
+template <operation Op>
+  requires bare_task<Op>
+class spawned_task<Op> final : public spawned_with<awaited_t<Op>> {
+ public:
+  spawned_task(std::in_place_t /*tag*/, Op&& whole) noexcept {
+    this->frame = task_access::release(whole);
+    task_access::enter<Op>(*this, this->outcome);
+  }
+  spawned_task(const spawned_task&) = delete;
+  spawned_task& operator=(const spawned_task&) = delete;
+  ~spawned_task() override { drop_bare_task(*this); }
+
+ private:
+  void step() noexcept override {
+    conclude_bare_task(this->outcome);
+    this->paused = strand::pause::end;
+  }
 };
 
 }  // namespace weft::detail

@@ -13,10 +13,10 @@ class bare_strand final : public strand {
   void wake() noexcept override { woken_.release(); }
 
   void run_to_end() {
-    strand* const outer = std::exchange(detail::running_strand, this);
+    strand* const outer = std::exchange(detail::my_thread().running, this);
     for (advance(); paused != pause::end; advance()) woken_.acquire();
     locals.clear();
-    detail::running_strand = outer;
+    detail::my_thread().running = outer;
   }
 
  private:

@@ -77,7 +77,7 @@ routine& simulation::choose(machine& runner, routine& offered) noexcept {
   pool_.pop_back();
   if (!pool_.empty() && only.queue.push(pool_.back())) pool_.pop_back();
 
-  if (!chosen.begun)
+  if (!chosen.has_run())
     if (residence* const home = residence::of(chosen)) home->settle(chosen);
   // On several Ps others get in between two operations that did not wait, and I/O ends at any time.
   if (chance.one_in(4)) chosen.set_budget(static_cast<std::uint8_t>(1 + chance.below(4)));
