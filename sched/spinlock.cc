@@ -12,11 +12,12 @@ namespace weft {
 void spinlock::contend() noexcept {
   constexpr int spins = 8;
   constexpr int yields = 64;
+  detail::spin(32);
   for (int tries = 0;
        held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire);
        tries += tries < yields ? 1 : 0) {
     if (tries < spins)
-      detail::spin(2 << tries);
+      detail::spin(32);
     else if (tries < yields)
       std::this_thread::yield();
     else

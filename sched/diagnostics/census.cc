@@ -104,7 +104,7 @@ void census::walk_queues() {
   if (const director* const simulated = home_.observer().directed_by)
     for (routine* const each : simulated->kept()) visit(*each);
   const scheduler::lock held(home_.mutex_);
-  for (routine_chain copy = home_.global_; routine* const each = copy.pop();) visit(*each);
+  home_.global_.for_each(visit);
 }
 
 void census::add_queued(routine& queued) {

@@ -14,12 +14,17 @@ constexpr std::size_t most_idle_slots = 4096;
 
 channel_party* party(waiter* queued) noexcept { return static_cast<channel_party*>(queued); }
 
-// The usual sizes need no call.
+// The usual sizes need no call. The asm keeps compilers from merging the branches into one.
 [[gnu::always_inline]] inline void copy(void* to, const void* from, std::size_t size) noexcept {
+  const auto as = [&](auto word) {
+    std::memcpy(&word, from, sizeof word);
+    asm("" : "+r"(word));
+    std::memcpy(to, &word, sizeof word);
+  };
   if (size == sizeof(std::uint64_t))
-    std::memcpy(to, from, sizeof(std::uint64_t));
+    as(std::uint64_t{});
   else if (size == sizeof(std::uint32_t))
-    std::memcpy(to, from, sizeof(std::uint32_t));
+    as(std::uint32_t{});
   else
     std::memcpy(to, from, size);
 }

@@ -292,11 +292,11 @@ void machine::share_processor() noexcept {
 
 void machine::overflow(routine& added) noexcept {
   processor::queue_type::half room;
-  routine_chain moved;
-  for (routine* const each : processor_->queue.take_half(room)) moved.append(*each);
-  moved.append(added);
-  counted.overflowed.add(moved.size);
+  const std::span moved = processor_->queue.take_half(room);
+  counted.overflowed.add(moved.size());
   home.inject(moved);
+  [[maybe_unused]] const bool fits = processor_->queue.push(&added);
+  assert(fits);
 }
 
 void machine::acquire(processor& taken) noexcept {

@@ -28,6 +28,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <source_location>
+#include <span>
 #include <thread>
 
 #include <weft/core/context/context.h>
@@ -155,6 +156,7 @@ class alignas(64) machine : public list_link {
   routine* look_nearby() noexcept;
   routine* pop_local() noexcept;
   void refill_from_global(std::uint32_t most) noexcept;
+  void adopt(std::span<routine* const> taken) noexcept;
   routine* search(bool& busy_victim) noexcept;
   void count_steal(const processor& victim, std::size_t taken) noexcept;
   routine* steal_from(processor& victim) noexcept;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include <weft/core/internal/prefetch.h>
 #include <weft/sched/diagnostics/observer.h>
 #include <weft/sched/internal/blocking_call.h>
 #include <weft/sched/internal/machine.h>
 #include <weft/sched/internal/scheduler.h>
+#include <weft/sched/internal/spawned.h>
 
 namespace weft::detail {
 
@@ -67,12 +69,20 @@ void machine::refill_from_global(std::uint32_t most) noexcept {
   if (!home.has_global_work()) return;
   processor::queue_type& queue = processor_->queue;
   // Even a queue that stays full must let one in, or the global queue would starve.
-  const std::uint32_t room = std::max(processor::queue_capacity - queue.size(), 1U);
-  routine_chain taken = home.take_global(std::min(most, room));
-  counted.from_global.add(taken.size);
-  gleaning_ = taken.size < most && !home.settings().single_thread;
-  while (routine* const each = taken.pop())
-    if (!queue.push(each)) overflow(*each);
+  const std::uint32_t space = std::max(processor::queue_capacity - queue.size(), 1U);
+  processor::queue_type::half room;
+  const std::span taken = home.take_global(std::span(room).first(std::min(most, space)));
+  counted.from_global.add(taken.size());
+  gleaning_ = taken.size() < most && !home.settings().single_thread;
+  adopt(taken);
+}
+
+// They were last written on another thread, so asking for them all now saves a miss for each.
+void machine::adopt(std::span<routine* const> taken) noexcept {
+  for (routine* const each : taken) {
+    prefetch_to_write(each, sizeof(spawned));
+    if (!processor_->queue.push(each)) overflow(*each);
+  }
 }
 
 // `busy_victim` is set if a P has Gs that wake each other in turn, which it would not pay to take.
@@ -115,10 +125,7 @@ routine* machine::steal_from(processor& victim) noexcept {
   }
   count_steal(victim, taken.size());
   gleaning_ = taken.size() < room.size();
-  for (routine* const each : taken.subspan(1)) {
-    [[maybe_unused]] const bool fits = processor_->queue.push(each);
-    assert(fits);
-  }
+  adopt(taken.subspan(1));
   return taken.front();
 }
 
@@ -148,9 +155,7 @@ void machine::nap() noexcept {
 }
 
 void machine::spill() noexcept {
-  routine_chain all;
-  while (routine* const each = pop_local()) all.append(*each);
-  if (all.size != 0) home.inject(all);
+  while (routine* const each = pop_local()) home.inject(*each);
 }
 
 // False if the M is to leave its loop.

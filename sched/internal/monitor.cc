@@ -74,7 +74,7 @@ void monitor::check_running(processor& watched, time_point now) noexcept {
   if (!owner.in_users_code()) return;
   if (last.resumes == 0) last = {resumes, now, false};
   if (now - last.since < home_.settings_.stall_limit) return;
-  if (!watched.has_work(now) && (home_.global_.size == 0 || home_.searching_.load() != 0)) return;
+  if (!watched.has_work(now) && (home_.global_.empty() || home_.searching_.load() != 0)) return;
 
   const bool computing = is_computing(owner.thread_id);
   const stall found{owner.running(), owner.running_origin(), now - last.since, computing,

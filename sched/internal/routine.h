@@ -113,7 +113,7 @@ class routine : public strand {
   scheduler* home = nullptr;
   std::source_location origin;
   cancel_node* scope = &node;  // the innermost
-  // In the global queue; with pause::fork, its last child, and in that the one before.
+  // With pause::fork, its last child, and in that the one before. The global queue may use it too.
   routine* next = nullptr;
   waiter* waiting = nullptr;  // whom settle() asks to withdraw
   [[no_unique_address]] cancel_node node{cancel_node::role::own};

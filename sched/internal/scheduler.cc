@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <exception>
 #include <stdexcept>
 #include <utility>
@@ -138,9 +139,7 @@ bool scheduler::admit(routine& added) noexcept {
   const lock held(mutex_);
   if (finished_) return false;
   ++counted_.spawned;
-  routine_chain one;
-  one.append(added);
-  push_global(one);
+  push_global(std::array{&added});
   return true;
 }
 
@@ -230,7 +229,7 @@ statistics scheduler::stats() {
   sum.procs = procs();
   sum.idle_procs = idle_count_.load();
   sum.threads = machines_.size();
-  sum.global_queue = global_.size;
+  sum.global_queue = global_.size();
   held.unlock();
   for (unsigned index = 0; index < processor_count(); ++index) {
     sum.timers += processor_at(index).timers.size();

@@ -21,13 +21,14 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
 #include <vector>
 
 #include <weft/core/failure.h>
+#include <weft/sched/internal/global_queue.h>
 #include <weft/sched/internal/machine.h>
 #include <weft/sched/internal/process.h>
-#include <weft/sched/internal/routine_chain.h>
 #include <weft/sched/options.h>
 #include <weft/sched/stats.h>
 
@@ -95,11 +96,12 @@ class scheduler {
   // --- Queues and sleep (scheduler_idle.cc) ---
 
   void inject(routine& added) noexcept;
-  void inject(routine_chain& added) noexcept;
+  void inject(std::span<routine* const> added) noexcept;
   [[nodiscard]] bool has_global_work() const noexcept {
     return global_size_.load(std::memory_order_relaxed) != 0;
   }
-  routine_chain take_global(std::size_t most) noexcept;
+  // Fills the start of `room` with one P's share, and gives that part.
+  std::span<routine*> take_global(std::span<routine*> room) noexcept;
 
   // After publishing a G and a fence.
   void wake_searcher() noexcept {
@@ -156,7 +158,7 @@ class scheduler {
   // These need the mutex.
   [[nodiscard]] statistics totals() const noexcept;
   bool check_finished() noexcept;
-  void push_global(routine_chain& added) noexcept;
+  void push_global(std::span<routine* const> added) noexcept;
   void wake_searcher_locked() noexcept;
   void attend_locked(processor& wanted) noexcept;
   void list_idle(processor& resting) noexcept;
@@ -190,7 +192,7 @@ class scheduler {
 
   alignas(64) std::atomic<std::size_t> global_size_{0};
   std::mutex mutex_;
-  routine_chain global_;
+  global_queue global_;
   intrusive_list<processor> idle_;  // enabled, and free or polling
   std::list<machine> machines_;
   intrusive_list<machine> sleepers_;

@@ -1,5 +1,6 @@
 // The global queue, and how Ps go idle and are roused. scheduler.h has the protocol.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <weft/sched/internal/monitor.h>
@@ -20,32 +21,30 @@ std::unique_lock<std::mutex> lock_eagerly(std::mutex& wanted) noexcept {
 
 }  // namespace
 
-void scheduler::inject(routine& added) noexcept {
-  routine_chain one;
-  one.append(added);
-  inject(one);
-}
+void scheduler::inject(routine& added) noexcept { inject(std::array{&added}); }
 
-void scheduler::inject(routine_chain& added) noexcept {
+void scheduler::inject(std::span<routine* const> added) noexcept {
   if (forked()) return;
   const lock held = lock_eagerly(mutex_);
   push_global(added);
 }
 
-void scheduler::push_global(routine_chain& added) noexcept {
-  global_.splice(added);
-  // Also the fence: a searcher that finds work stops searching without the mutex.
-  global_size_.store(global_.size);
+void scheduler::push_global(std::span<routine* const> added) noexcept {
+  for (routine* const each : added) global_.push(*each);
+  global_size_.store(global_.size(), std::memory_order_relaxed);
+  // A P goes idle under the mutex, and will see these Gs. But a searcher that finds work stops
+  // searching without it.
+  if (idle_.empty()) return;
+  full_fence();
   wake_searcher_locked();
 }
 
-routine_chain scheduler::take_global(std::size_t most) noexcept {
-  routine_chain taken;
+std::span<routine*> scheduler::take_global(std::span<routine*> room) noexcept {
   const lock held = lock_eagerly(mutex_);
-  const std::size_t share = std::min({most, global_.size, global_.size / procs() + 1});
-  if (share == global_.size) taken.splice(global_);
-  while (taken.size < share) taken.append(*global_.pop());
-  global_size_.store(global_.size, std::memory_order_relaxed);
+  const std::span taken =
+      room.first(std::min({room.size(), global_.size(), global_.size() / procs() + 1}));
+  global_.pop(taken);
+  global_size_.store(global_.size(), std::memory_order_relaxed);
   return taken;
 }
 
@@ -103,7 +102,7 @@ scheduler::verdict scheduler::idle(machine& self) noexcept {
   lock held(mutex_);
   if (check_finished()) return verdict::finished;
   if (mine.attention.load(std::memory_order_relaxed) ||
-      (mine.enabled.load(std::memory_order_relaxed) && global_.size != 0))
+      (mine.enabled.load(std::memory_order_relaxed) && !global_.empty()))
     return verdict::look_again;
 
   const bool watch = settings_.single_thread || mine.needs_watching();

@@ -151,7 +151,7 @@ void scheduler::begin_call(machine& self, blocking_call& call) noexcept {
   }
   // With no other call to wait behind, and no thread to be had, this one must run it all the same.
   const bool hand_on =
-      calls_are_long_ && (mine.queued() != 0 || global_.size != 0 || mine.needs_watching());
+      calls_are_long_ && (mine.queued() != 0 || !global_.empty() || mine.needs_watching());
   if (calls_ != 0 && !(unencumbered && queued_calls_.empty() && may_call() &&
                        (!hand_on || find_spare(false) != nullptr))) {
     queued_calls_.push_back(call);

@@ -67,9 +67,8 @@ routine& simulation::choose(machine& runner, routine& offered) noexcept {
   pool_.push_back(&offered);
   while (routine* const each = only.pop_recent()) pool_.push_back(each);
   while (routine* const each = only.queue.pop(false)) pool_.push_back(each);
-  while (runner.home.has_global_work())
-    for (routine_chain all = runner.home.take_global(SIZE_MAX); routine* const each = all.pop();)
-      pool_.push_back(each);
+  for (processor::queue_type::half room; runner.home.has_global_work();)
+    for (routine* const each : runner.home.take_global(room)) pool_.push_back(each);
 
   dice& chance = state.chance;
   const std::size_t drawn = chance.chance(inertia_) ? offered_at : chance.below(pool_.size());
