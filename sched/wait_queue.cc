@@ -21,10 +21,6 @@ wait_queue::~wait_queue() {
     left->place_.store(waiter::place::orphaned, std::memory_order_relaxed);
 }
 
-bool wait_queue::withdraw(waiter& leaving, wait_queue* from, spinlock* lock) noexcept {
-  return withdraw(leaving, from, lock, [] {});
-}
-
 waiter* wait_queue::claim_partner_of_arm(waiter& seeker) noexcept {
   for (waiter* next = front(); next != nullptr;) {
     waiter& other = *next;

@@ -94,20 +94,23 @@ class wait_queue {
 
   // A waiter's whole withdraw(), called without the lock. The source may be gone. If it is not, and
   // the waiter was in the queue, `removed` runs under the lock.
-  template <std::invocable Removed>
-  static bool withdraw(waiter& leaving, wait_queue* from, spinlock* lock,
-                       Removed removed) noexcept {
+  template <class Lock, std::invocable Removed = void (*)()>
+    requires requires(Lock& held) { held.lock(), held.unlock(); }
+  static bool withdraw(
+      waiter& leaving, wait_queue* from, Lock* lock, Removed removed = [] {}) noexcept {
     if (place_of(leaving) == waiter::place::none) return false;
     const spin_guard keep_source(lifetime_lock(from));
     if (const waiter::place seen = place_of(leaving); seen != waiter::place::queued)
       return seen == waiter::place::orphaned;
-    const spin_guard hold(*lock);
-    if (place_of(leaving) == waiter::place::none) return false;
-    from->remove(leaving);
-    removed();
-    return true;
+    lock->lock();
+    const bool was_queued = place_of(leaving) != waiter::place::none;
+    if (was_queued) {
+      from->remove(leaving);
+      removed();
+    }
+    lock->unlock();
+    return was_queued;
   }
-  static bool withdraw(waiter& leaving, wait_queue* from, spinlock* lock) noexcept;
 
  private:
   static spinlock& lifetime_lock(const wait_queue* queue) noexcept;

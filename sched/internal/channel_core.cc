@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include <weft/sched/channel.h>
@@ -231,7 +232,7 @@ void channel_core::keep_promises(parcel_party& first, bool first_is_parked) noex
   for (parcel_party* sender = &first; sender != nullptr;) {
     parcel* const packed = pack(*sender);
     if (sender != &first || first_is_parked) woken.add(*sender);
-    const spin_guard hold(lock_);
+    const std::lock_guard hold(lock_);
     --promised_;
     if (packed != nullptr && !hand_to_receiver(*packed, woken)) {
       (size_++ == 0 ? oldest_ : newest_->next) = packed;
@@ -267,7 +268,7 @@ parcel* channel_core::pop_parcel() noexcept {
 
 void channel_core::put_back(parcel& unread) noexcept {
   wake_list woken;
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   if (hand_to_receiver(unread, woken)) return;
   if (size_++ == 0) newest_ = &unread;
   unread.next = std::exchange(oldest_, &unread);
@@ -290,7 +291,7 @@ void channel_core::dismiss(wait_queue& queue, wake_list& woken) noexcept {
 
 void channel_core::close() noexcept {
   wake_list woken;
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   closed_ = true;
   usable_slots_ = 0;
   dismiss(senders_, woken);
@@ -298,12 +299,12 @@ void channel_core::close() noexcept {
 }
 
 bool channel_core::closed() noexcept {
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   return closed_;
 }
 
 std::size_t channel_core::size() noexcept {
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   return size_;
 }
 

@@ -24,6 +24,7 @@
 #include <utility>
 
 #include <weft/core/internal/block_cache.h>
+#include <weft/sched/internal/biased_lock.h>
 #include <weft/sched/select_arm.h>
 #include <weft/sched/wait_queue.h>
 
@@ -140,8 +141,8 @@ class alignas(64) channel_core {
   static parcel* pack(parcel_party& sender) noexcept;
   void keep_promises(parcel_party& first, bool first_is_parked) noexcept;
 
-  // What a flat value needs comes first, in one cache line.
-  spinlock lock_;
+  // What a flat value needs comes first.
+  biased_lock lock_;
   bool closed_ = false;
   bool ring_is_large_ = false;  // and so is given up when it runs empty
   const std::uint32_t flat_size_;

@@ -14,6 +14,7 @@
         ],
     )
     for model in [
+        "biased_lock",
         "park",
         "take_processor",
         "wake_up",
