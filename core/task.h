@@ -139,9 +139,9 @@ namespace detail {
 
 // A task that a G can run as its outermost frame, with no start() or finish().
 template <class A>
-concept bare_task = std::same_as<A, task<typename A::value_type>> &&
-                    can_end_strand<typename A::value_type> &&
-                    alignof(typename A::promise_type) <= strand_promise::usual_offset;
+concept bare_task =
+    std::same_as<A, task<typename A::value_type>> && can_end_strand<typename A::value_type> &&
+    alignof(typename A::promise_type) <= strand_promise::usual_offset;
 
 struct task_access {
   // The frame, for a strand to keep until it runs. Null if the task is spent.

@@ -65,9 +65,7 @@ failure scope::conclude(const failure& body, bool needs_value) {
   return {};
 }
 
-bool scope::join_operation::in_body() const noexcept {
-  return self().scope == &joined_->nested_;
-}
+bool scope::join_operation::in_body() const noexcept { return self().scope == &joined_->nested_; }
 
 bool scope::join_operation::start(strand& self) {
   if (detail::routine::of(self).scope == &joined_->nested_) return begin_regardless(self);

@@ -8,7 +8,8 @@ void spinlock::contend() noexcept {
   detail::backoff waiting;
   do {
     waiting.pause();
-  } while (held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire));
+  } while (held_.load(std::memory_order_relaxed) ||
+           held_.exchange(true, std::memory_order_acquire));
 }
 
 }  // namespace weft

@@ -94,7 +94,7 @@ class wait_queue {
 
   // A waiter's whole withdraw(), called without the lock. The source may be gone. If it is not, and
   // the waiter was in the queue, `removed` runs under the lock.
-  template <class Lock, std::invocable Removed = void (*)()>
+  template <class Lock, std::invocable Removed = void(*)()>
     requires requires(Lock& held) { held.lock(), held.unlock(); }
   static bool withdraw(
       waiter& leaving, wait_queue* from, Lock* lock, Removed removed = [] {}) noexcept {

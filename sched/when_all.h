@@ -87,7 +87,8 @@ class [[nodiscard]] gather_each {
   template <std::size_t... I>
   [[gnu::always_inline]] result<value_type> finish_each(std::index_sequence<I...> /*each*/) {
     failure& why = group_.close();
-    if (why && spoils<Mode>(why, group_, (static_cast<bool>(std::get<I>(children_).outcome) || ...)))
+    if (why &&
+        spoils<Mode>(why, group_, (static_cast<bool>(std::get<I>(children_).outcome) || ...)))
         [[unlikely]]
       return std::move(why);
     return result<value_type>(std::in_place, gather_one<Mode>(std::get<I>(children_).outcome)...);

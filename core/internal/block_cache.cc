@@ -56,7 +56,7 @@ void follow_signposts(spare* first, std::size_t size) noexcept {
 struct cache_keeper {
   cache_keeper() {
     state = cache_state::open;
-    for (std::size_t i = 0; block_shelf& each : my_thread().shelves) each.room = capacity_of(i++);
+    for (std::size_t i = 0; block_shelf & each : my_thread().shelves) each.room = capacity_of(i++);
   }
   cache_keeper(const cache_keeper&) = delete;
   cache_keeper& operator=(const cache_keeper&) = delete;

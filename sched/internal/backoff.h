@@ -8,7 +8,8 @@
 
 namespace weft::detail {
 
-// The other may have been preempted, and may have a lower priority: so spin, then yield, then sleep.
+// The other may have been preempted, and may have a lower priority: so spin, then yield, then
+// sleep.
 class backoff {
  public:
   void pause() noexcept {

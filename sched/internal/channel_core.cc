@@ -93,8 +93,8 @@ bool channel_core::receive_or_queue(channel_party& receiver) noexcept {
   return false;
 }
 
-[[gnu::noinline]] bool channel_core::pass(channel_party& to, channel_party& from,
-                                          std::size_t bytes, channel_party& parked) noexcept {
+[[gnu::noinline]] bool channel_core::pass(channel_party& to, channel_party& from, std::size_t bytes,
+                                          channel_party& parked) noexcept {
   copy(to.item_, from.item_, bytes);
   parked.wake();
   return true;
@@ -119,7 +119,8 @@ bool channel_core::receive_or_queue(channel_party& receiver) noexcept {
   return claimed;
 }
 
-[[gnu::noinline]] bool channel_core::receive_locked(channel_party& receiver, bool may_wait) noexcept {
+[[gnu::noinline]] bool channel_core::receive_locked(channel_party& receiver,
+                                                    bool may_wait) noexcept {
   const std::size_t bytes = flat_size_;
   if (size_ == 0) {
     if (channel_party* const sender = party(senders_.claim_partner(receiver))) {

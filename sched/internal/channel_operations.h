@@ -50,8 +50,9 @@ class [[nodiscard("nothing is sent until this is awaited")]] flat_send final
       : channel_party(core), value_(std::forward<Value>(value)) {}
 
   [[gnu::always_inline]] bool start(strand& self) {
-    return begin(self, strand::pause::park,
-                 [this]() __attribute__((always_inline)) { return core_->send_alone<sizeof(T)>(*this, std::addressof(value_)); });
+    return begin(self, strand::pause::park, [this]() __attribute__((always_inline)) {
+      return core_->send_alone<sizeof(T)>(*this, std::addressof(value_));
+    });
   }
   result<> finish() noexcept {
     if (closed_) [[unlikely]] {
@@ -139,8 +140,9 @@ class [[nodiscard("nothing is received until this is awaited")]] flat_recv final
   ~flat_recv() = default;
 
   [[gnu::always_inline]] bool start(strand& self) {
-    return begin(self, strand::pause::park,
-                 [this]() __attribute__((always_inline)) { return core_->receive_alone<sizeof(T)>(*this, bytes_.data()); });
+    return begin(self, strand::pause::park, [this]() __attribute__((always_inline)) {
+      return core_->receive_alone<sizeof(T)>(*this, bytes_.data());
+    });
   }
   result<std::optional<T>> finish() {
     if (was_cancelled()) [[unlikely]]

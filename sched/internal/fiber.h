@@ -127,9 +127,7 @@ class spawned_fiber final : public spawned_with<awaited_t<Op>>, fiber {
   [[nodiscard]] const fiber* own_fiber() const noexcept override { return this; }
 
  private:
-  void step() noexcept override {
-    resume_whole(*this);
-  }
+  void step() noexcept override { resume_whole(*this); }
 
   void run(failure&& refused) noexcept override {
     complete(op_, std::move(refused), this->outcome);

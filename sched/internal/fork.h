@@ -23,7 +23,8 @@ class fork_group;
 class forked : public routine {
  public:
   // By its M, once it has ended. `take_back` removes a G from the top of the P's forks, if it is
-  // there; `all_ended` is told the size of the group by its last. Returns the G to run next, if any.
+  // there; `all_ended` is told the size of the group by its last. Returns the G to run next, if
+  // any.
   template <std::predicate<const routine&> TakeBack, std::invocable<std::size_t> AllEnded>
   routine* join(TakeBack take_back, AllEnded all_ended) noexcept;
 

@@ -293,10 +293,9 @@ void machine::share_processor() noexcept {
 void machine::overflow(routine& added) noexcept {
   processor::queue_type::half room;
   const std::span moved = processor_->queue.take_half(room);
-  counted.overflowed.add(moved.size());
+  counted.overflowed.add(moved.size() + 1);
   home.inject(moved);
-  [[maybe_unused]] const bool fits = processor_->queue.push(&added);
-  assert(fits);
+  home.inject(added);
 }
 
 void machine::acquire(processor& taken) noexcept {

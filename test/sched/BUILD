@@ -9,8 +9,21 @@ DEPS = [
 weft_tests(
     srcs = glob(
         ["*_test.cc"],
-        exclude = ["scheduler_test.cc"],
+        exclude = [
+            "allocation_test.cc",
+            "scheduler_test.cc",
+        ],
     ),
+    deps = DEPS,
+)
+
+# It replaces operator new, as the sanitizers do.
+weft_tests(
+    srcs = ["allocation_test.cc"],
+    tags = [
+        "no-asan",
+        "no-tsan",
+    ],
     deps = DEPS,
 )
 

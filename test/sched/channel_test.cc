@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -12,6 +13,7 @@
 #include <weft/core/attempt.h>
 #include <weft/io/tcp_listener.h>
 #include <weft/sched/channel.h>
+#include <weft/sched/internal/process.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
 #include <weft/sched/when_all.h>
@@ -377,6 +379,80 @@ TEST_CASE_TEMPLATE("tasks, fibers and threads share a channel", T, flat, tracked
     weft::wait(task_consumer);
     CHECK(std::count(arrivals.begin(), arrivals.end(), 1) == 3 * each);
   }
+}
+
+constexpr int uses_before_bias = weft::detail::biased_lock::uses_before_bias;
+
+TEST_CASE("a biased lock keeps its favourite out once another thread has it") {
+  if (!weft::detail::can_fence_all_threads()) return;
+  weft::runtime runtime(steady(1));
+  for (int round = 0; round < scaled(50); ++round) {
+    weft::detail::biased_lock lock;
+    long count = 0;
+    std::atomic<int> biases = 0;
+    // It wins the bias, loses it, and wins it again.
+    auto favourite = runtime.go([&] {
+      long own = 0;
+      for (bool was_biased = false; biases < 2; ++own) {
+        const std::lock_guard hold(lock);
+        ++count;
+        if (!std::exchange(was_biased, lock.is_biased()) && was_biased) ++biases;
+      }
+      return own;
+    });
+    spin_until([&] { return biases != 0; });
+    bool ever_biased = false;
+    for (int i = 0; i < 100; ++i) {
+      const std::lock_guard hold(lock);
+      ++count;
+      ever_biased = ever_biased || lock.is_biased();
+    }
+    const long of_favourite = weft::wait(favourite);
+    CHECK(count == of_favourite + 100);
+    CHECK(!ever_biased);
+  }
+}
+
+TEST_CASE("a lock is biased only with one P, and only ever to one thread") {
+  weft::detail::biased_lock lock;
+  const auto wins_bias = [&] {
+    bool biased = false;
+    for (int i = 0; i < 4 * uses_before_bias; ++i) {
+      const std::lock_guard hold(lock);
+      biased = biased || lock.is_biased();
+    }
+    return biased;
+  };
+  weft::runtime first(steady(1));
+  weft::runtime second(steady(1));
+  CHECK(!wins_bias());
+  CHECK(!weft::run(wins_bias, steady(2)));
+  CHECK(first.run(wins_bias) == weft::detail::can_fence_all_threads());
+  CHECK(!second.run(wins_bias));
+}
+
+TEST_CASE_TEMPLATE("a thread may join in on a channel that one P has had to itself", T, flat,
+                   tracked) {
+  const channel<T> numbers(4);
+  std::atomic<bool> warm = false;
+  std::atomic<bool> joined = false;
+  weft::runtime runtime(steady(1));
+  auto sum = runtime.go([&]() -> task<int> {
+    int total = 0;
+    while (const auto got = co_await numbers.recv()) total += got->number();
+    co_return total;
+  });
+  runtime.go([&]() -> task<> {
+    for (int i = 0; !joined; ++i) {
+      co_await numbers.send(T(0));
+      if (i == uses_before_bias) warm = true;
+    }
+    numbers.close();
+  });
+  spin_until([&] { return warm.load(); });
+  for (int i = 1; i <= 100; ++i) weft::wait(numbers.send(T(i)));
+  joined = true;
+  CHECK(weft::wait(sum) == 5050);
 }
 
 TEST_CASE_TEMPLATE("a receiver may destroy the channel as soon as it has its value", T, flat,
