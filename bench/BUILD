@@ -2,7 +2,7 @@ load("//tools/bazel:rules.bzl", "weft_binary")
 
 weft_binary(
     name = "workloads",
-    srcs = glob([
+    srcs = ["echo.h"] + glob([
         "yardstick/*.cc",
         "yardstick/*.h",
     ]),
@@ -12,20 +12,19 @@ weft_binary(
     ],
 )
 
-weft_binary(
-    name = "stalls",
-    srcs = ["stalls.cc"],
-    deps = ["//:weft"],
-)
-
-weft_binary(
-    name = "churn",
-    srcs = ["churn.cc"],
-    deps = ["//:weft"],
-)
-
-weft_binary(
-    name = "sim_seeds",
-    srcs = ["sim_seeds.cc"],
-    deps = ["//:sim"],
-)
+[
+    weft_binary(
+        name = name,
+        srcs = [
+            name + ".cc",
+            "echo.h",
+        ],
+        deps = [library],
+    )
+    for name, library in [
+        ("churn", "//:weft"),
+        ("scale", "//:weft"),
+        ("sim_seeds", "//:sim"),
+        ("stalls", "//:weft"),
+    ]
+]

@@ -5,16 +5,16 @@
 #include <malloc.h>
 #include <weft/weft.h>
 
-#include <array>
 #include <atomic>
 #include <charconv>
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
-#include <span>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
+
+#include "bench/echo.h"
 
 namespace {
 
@@ -28,12 +28,6 @@ struct usage {
   long descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
   long heap = static_cast<long>(mallinfo2().uordblks + mallinfo2().hblkhd);
 };
-
-weft::task<> echo(weft::tcp_stream peer) {
-  std::array<char, 64> buffer;
-  while (const std::size_t n = co_await peer.read(buffer))
-    co_await peer.write_all(std::span(buffer).first(n));
-}
 
 weft::task<> visit(weft::address server, long times) {
   for (long turn = 0; turn < times; ++turn) {
@@ -60,7 +54,8 @@ weft::task<> serve_batch(long count) {
   for (long i = 0; i < clients; ++i)
     visitors.push_back(visit(listener.local_address(), (count + i) / clients));
   const weft::serve_options settings{.drain_timeout = 10s};
-  co_await weft::when_any(listener.serve(echo, settings), weft::when_all(std::move(visitors)));
+  co_await weft::when_any(listener.serve(bench::echo, settings),
+                          weft::when_all(std::move(visitors)));
 }
 
 weft::task<int> churn(long connections, const std::atomic<long>& resets) {

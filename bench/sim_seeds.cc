@@ -4,24 +4,18 @@
 #include <weft/io/sim.h>
 #include <weft/weft.h>
 
-#include <array>
 #include <chrono>
 #include <cstdio>
-#include <span>
 #include <stdexcept>
 #include <string>
 
-namespace {
+#include "bench/echo.h"
 
-weft::task<> echo(weft::tcp_stream peer) {
-  std::array<char, 256> buffer;
-  while (const std::size_t n = co_await peer.read(buffer))
-    co_await peer.write_all(std::span(buffer).first(n));
-}
+namespace {
 
 weft::task<> server() {
   auto listener = weft::tcp_listener::bind("[::]:7");
-  co_await listener.serve(echo);
+  co_await listener.serve(bench::echo);
 }
 
 weft::task<> client() {

@@ -9,10 +9,11 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
-#include <span>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "bench/echo.h"
 
 namespace {
 
@@ -26,16 +27,10 @@ milliseconds cpu_time(clockid_t whose) {
   return std::chrono::seconds(spent.tv_sec) + std::chrono::nanoseconds(spent.tv_nsec);
 }
 
-task<> echo(weft::tcp_stream peer) {
-  std::array<char, 64> buffer;
-  while (const std::size_t n = co_await peer.read(buffer))
-    co_await peer.write_all(std::span(buffer).first(n));
-}
-
 void idle() {
   weft::runtime runtime;
   auto listener = weft::tcp_listener::bind("127.0.0.1:0");
-  runtime.go(listener.serve(echo));
+  runtime.go(listener.serve(bench::echo));
   runtime.go(weft::sleep(1h));
   const auto client = runtime.run(weft::tcp_stream::connect(listener.local_address()));
   const milliseconds before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
@@ -57,7 +52,7 @@ void pause_with(bool spins, unsigned stuck_already) {
   milliseconds socket{};
   auto listener = weft::tcp_listener::bind("127.0.0.1:0");
   weft::runtime runtime({.procs = 1});
-  runtime.go(listener.serve(echo));
+  runtime.go(listener.serve(bench::echo));
   auto client = runtime.run(weft::tcp_stream::connect(listener.local_address()));
   auto ticking = runtime.go([&]() -> task<> {
     while (!released) {

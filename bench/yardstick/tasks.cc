@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "bench/echo.h"
 #include "bench/yardstick/workload.h"
 
 namespace {
@@ -56,16 +57,23 @@ task<int64_t> yielding() {
   co_return total;
 }
 
-task<> echo(weft::tcp_stream peer) {
-  std::array<char, 4096> buffer;
-  while (const std::size_t n = co_await peer.read(buffer))
+// Echo that holds no buffer while it waits.
+task<> echo_when_readable(weft::tcp_stream peer) {
+  const auto echo_once = [&peer]() -> task<bool> {
+    std::array<char, 1024> buffer;
+    const std::size_t n = co_await peer.read(buffer);
     co_await peer.write_all(std::span(buffer).first(n));
+    co_return n != 0;
+  };
+  do {
+    co_await peer.readable();
+  } while (co_await echo_once());
 }
 
 // Echo, while ten times a second a G holds its thread for 50 ms without saying so.
 task<> echo_beside_stalls(weft::tcp_listener& listener, bool spins) {
   using namespace std::chrono_literals;
-  weft::go(listener.serve(echo));
+  weft::go(listener.serve(bench::echo));
   for (;;) {
     co_await weft::sleep(100ms);
     weft::go([spins] {
@@ -76,12 +84,13 @@ task<> echo_beside_stalls(weft::tcp_listener& listener, bool spins) {
   }
 }
 
-const std::array<bench::workload, 7> listed{{
+const std::array<bench::workload, 8> listed{{
     {"spawn", spawn},
     {"skynet", +[] { return skynet(0, million); }},
     {"fib", +[] { return fib(30); }},
     {"yield", yielding},
-    {"echo", +[](weft::tcp_listener& listener) { return listener.serve(echo); }},
+    {"echo", +[](weft::tcp_listener& listener) { return listener.serve(bench::echo); }},
+    {"echo_readable", +[](weft::tcp_listener& on) { return on.serve(echo_when_readable); }},
     {"latency_sleep", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, false); }},
     {"latency_spin", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, true); }},
 }};
