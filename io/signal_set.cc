@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include <weft/io/internal/io_system.h>
+#include <weft/sched/internal/signals.h>
 
 namespace weft {
 namespace {
@@ -17,19 +18,6 @@ using detail::io_system;
 
 // A claim cannot be taken back, so nobody else may receive between the look and the receive.
 constinit std::mutex taking;
-
-std::uint64_t bit_of(int number) {
-  const char* why = nullptr;
-  if (number < 1 || number > 64 || (number > SIGSYS && number < SIGRTMIN))
-    why = "is no signal that a program can have";
-  else if (number == SIGKILL || number == SIGSTOP)
-    why = "cannot be caught";
-  else if (number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL)
-    why = "is a fault, after which the thread cannot go on";
-  if (why != nullptr)
-    throw std::invalid_argument(fmt::format("weft::signal_set: {} {}", number, why));
-  return std::uint64_t{1} << static_cast<unsigned>(number - 1);
-}
 
 }  // namespace
 
@@ -53,7 +41,11 @@ result<int> signal_operation::finish() {
 
 signal_set::signal_set(std::initializer_list<int> signals) {
   std::uint64_t mask = 0;
-  for (const int number : signals) mask |= bit_of(number);
+  for (const int number : signals) {
+    if (const char* const why = detail::why_uncatchable(number))
+      throw std::invalid_argument(fmt::format("weft::signal_set: {} {}", number, why));
+    mask |= detail::signal_bit(number);
+  }
   io_system& system = detail::current_system();
   const int opened = system.open_signals(mask);
   if (opened < 0) detail::io_failure("subscribe to", "signals", opened).raise();

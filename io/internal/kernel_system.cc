@@ -13,8 +13,8 @@
 
 #include <weft/io/internal/io_system.h>
 #include <weft/io/internal/kernel_resolver.h>
-#include <weft/io/internal/kernel_signals.h>
 #include <weft/sched/internal/scheduler.h>
+#include <weft/sched/internal/signals.h>
 
 namespace weft::detail {
 namespace {

@@ -91,7 +91,7 @@ void host::signal(int number) const {
   };
   if (number < 1 || number >= NSIG) refuse();
   if (!is_up()) return;
-  bool handled = (state.dump_signals & simulated::signal_bit(number)) != 0;
+  bool handled = (state.dump_signals & detail::signal_bit(number)) != 0;
   if (handled) detail::print_dump(*detail::scheduler::find_current());
   for (const auto& [id, socket] : world::current("host").sockets)
     if (auto* const subscription = dynamic_cast<simulated::signal_socket*>(socket.get()))

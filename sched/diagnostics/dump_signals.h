@@ -1,5 +1,9 @@
-// The threads that dump a runtime when a signal comes. The handler only posts a semaphore.
+// The threads that dump a runtime when a signal comes: one for each signal that is bound.
 #pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
 
 namespace weft::detail {
 
@@ -7,10 +11,9 @@ class scheduler;
 
 class dump_signals {
  public:
-  explicit dump_signals(scheduler& home) noexcept : home_(home) {}
+  explicit dump_signals(scheduler& home) noexcept;
   dump_signals(const dump_signals&) = delete;
   dump_signals& operator=(const dump_signals&) = delete;
-  // Gives the signals back to the handlers that they had.
   ~dump_signals();
 
   // Throws std::invalid_argument for a signal that cannot be used.
@@ -18,10 +21,13 @@ class dump_signals {
   void bind(int signal);
 
  private:
+  class dumper;
+
   scheduler& home_;
+  std::mutex lock_;
+  std::map<int, std::unique_ptr<dumper>> dumpers_;
 };
 
-// Never throws.
 void print_dump(scheduler& home) noexcept;
 
 }  // namespace weft::detail

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <csignal>
+#include <optional>
 #include <semaphore>
 #include <sstream>
 #include <string>
@@ -240,13 +241,35 @@ TEST_CASE("dumps and traces of a busy runtime, from inside and outside, disturb 
   }
 }
 
+// Takes what is written to standard error, for as long as it lives.
+class captured_errors {
+ public:
+  captured_errors() {
+    REQUIRE(pipe(ends_.data()) == 0);
+    dup2(ends_[1], STDERR_FILENO);
+  }
+  captured_errors(const captured_errors&) = delete;
+  captured_errors& operator=(const captured_errors&) = delete;
+  ~captured_errors() {
+    dup2(usual_, STDERR_FILENO);
+    for (const int each : {usual_, ends_[0], ends_[1]}) close(each);
+  }
+
+  std::string read_lines(std::size_t lines) {
+    std::string text;
+    for (char byte = 0; count(text, "\n") < lines && read(ends_[0], &byte, 1) == 1;) text += byte;
+    return text;
+  }
+
+ private:
+  const int usual_ = dup(STDERR_FILENO);
+  std::array<int, 2> ends_{};
+};
+
 TEST_CASE("a signal gives a dump although the only P is stuck") {
-  std::array<int, 2> ends{};
-  REQUIRE(pipe(ends.data()) == 0);
-  const int usual = dup(STDERR_FILENO);
-  dup2(ends[1], STDERR_FILENO);
   std::string text;
   {
+    captured_errors errors;
     std::atomic<bool> spinning = false;
     runtime stuck(steady(1));
     stuck.dump_on_signal(SIGUSR1);
@@ -260,12 +283,33 @@ TEST_CASE("a signal gives a dump although the only P is stuck") {
     });
     spin_until([&] { return spinning.load(); });
     (void)raise(SIGUSR1);
-    for (char byte = 0; count(text, "\n") < 3 && read(ends[0], &byte, 1) == 1;) text += byte;
+    text = errors.read_lines(3);
     spinning = false;
   }
-  dup2(usual, STDERR_FILENO);
-  for (const int each : {usual, ends[0], ends[1]}) close(each);
   check_has(text, {"1 G: 1 running", "\"spinner\", started at test/sched/", ": running"});
+  CHECK((std::signal(SIGUSR1, SIG_DFL) == SIG_DFL));
+}
+
+TEST_CASE("a signal reaches both a dump and a signal_set, whichever begins or ends first") {
+  captured_errors errors;
+  const auto is_heard_by = [](signal_set& set) { return try_select(set.next()).has_value(); };
+  signal_set earlier{SIGUSR1};
+  std::optional<runtime> dumped(std::in_place);
+  dumped->dump_on_signal(SIGUSR1);
+  (void)raise(SIGUSR1);
+  REQUIRE(is_heard_by(earlier));
+  CHECK(errors.read_lines(1).starts_with("0 Gs"));
+
+  earlier.close();
+  signal_set later{SIGUSR1};
+  (void)raise(SIGUSR1);
+  CHECK(is_heard_by(later));
+  CHECK(errors.read_lines(1).starts_with("0 Gs"));
+
+  dumped.reset();
+  (void)raise(SIGUSR1);
+  CHECK(is_heard_by(later));
+  later.close();
   CHECK((std::signal(SIGUSR1, SIG_DFL) == SIG_DFL));
 }
 

@@ -8,12 +8,9 @@
 #include <string>
 
 #include <weft/io/sim/internal/sim_socket.h>
+#include <weft/sched/internal/signals.h>
 
 namespace weft::detail::simulated {
-
-constexpr std::uint64_t signal_bit(int signal) noexcept {
-  return std::uint64_t{1} << static_cast<unsigned>(signal - 1);
-}
 
 class signal_socket final : public sim_socket {
  public:

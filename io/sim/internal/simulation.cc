@@ -6,9 +6,9 @@
 #include <array>
 #include <stdexcept>
 
-#include <weft/io/sim/internal/signal_socket.h>
 #include <weft/sched/internal/blocking_call.h>
 #include <weft/sched/internal/scheduler.h>
+#include <weft/sched/internal/signals.h>
 
 namespace weft::detail::simulated {
 

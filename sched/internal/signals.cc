@@ -6,7 +6,7 @@
 // before it reads `users`. Both are sequentially consistent, so no byte goes to a closed socket.
 //
 // The handler is installed while a signal has subscribers. After the last, what was there returns.
-#include <weft/io/internal/kernel_signals.h>
+#include <weft/sched/internal/signals.h>
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -21,8 +21,6 @@
 
 namespace weft::detail {
 namespace {
-
-constexpr int last_signal = 64;
 
 struct subscriber {
   std::atomic<std::uint64_t> mask{0};
@@ -39,11 +37,13 @@ struct disposition {
   struct sigaction before{};
 };
 
-constinit std::mutex changing;
+constinit std::mutex subscribers_lock;
 constinit std::atomic<subscriber*> first_subscriber{nullptr};
 constinit std::array<disposition, last_signal + 1> dispositions{};
 
-bool has(std::uint64_t mask, int number) noexcept { return (mask >> (number - 1) & 1U) != 0; }
+bool has_signal(std::uint64_t mask, int number) noexcept {
+  return (mask & signal_bit(number)) != 0;
+}
 
 void on_signal(int number) {
   const int saved = errno;
@@ -51,7 +51,7 @@ void on_signal(int number) {
   bool inherited = false;
   for (subscriber* each = first_subscriber; each != nullptr; each = each->next) {
     ++each->users;
-    if (has(each->mask, number)) {
+    if (has_signal(each->mask, number)) {
       const bool ours = each->process == getpid();
       (ours ? heard : inherited) = true;
       const auto byte = static_cast<unsigned char>(number);
@@ -67,25 +67,25 @@ void on_signal(int number) {
   errno = saved;
 }
 
-void release(std::uint64_t mask) noexcept {
+void restore_handlers(std::uint64_t mask) noexcept {
   for (int number = 1; number <= last_signal; ++number)
-    if (has(mask, number) && --dispositions[number].subscribers == 0)
+    if (has_signal(mask, number) && --dispositions[number].subscribers == 0)
       sigaction(number, &dispositions[number].before, nullptr);
 }
 
-int install(std::uint64_t mask) noexcept {
+int install_handlers(std::uint64_t mask) noexcept {
   struct sigaction ours{};
   ours.sa_handler = on_signal;
   // A fiber's stack may have no room for a handler.
   ours.sa_flags = SA_RESTART | SA_ONSTACK;
   for (int number = 1; number <= last_signal; ++number) {
-    if (!has(mask, number)) continue;
+    if (!has_signal(mask, number)) continue;
     disposition& its = dispositions[number];
     // `before` is read first, since the handler may need it as soon as it is installed.
     if ((its.subscribers == 0 && sigaction(number, nullptr, &its.before) != 0) ||
         sigaction(number, &ours, nullptr) != 0) {
       const int error = errno;
-      release(mask & ((std::uint64_t{1} << (number - 1)) - 1));
+      restore_handlers(mask & (signal_bit(number) - 1));
       return -error;
     }
     ++its.subscribers;
@@ -93,7 +93,7 @@ int install(std::uint64_t mask) noexcept {
   return 0;
 }
 
-subscriber* find(int receiver) noexcept {
+subscriber* find_subscriber(int receiver) noexcept {
   subscriber* each = first_subscriber;
   while (each != nullptr && each->receiver != receiver) each = each->next;
   return each;
@@ -108,9 +108,18 @@ void vacate(subscriber& entry) noexcept {
 
 }  // namespace
 
+const char* why_uncatchable(int number) noexcept {
+  if (number < 1 || number > last_signal || (number > SIGSYS && number < SIGRTMIN))
+    return "is no signal that a program can have";
+  if (number == SIGKILL || number == SIGSTOP) return "cannot be caught";
+  if (number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL)
+    return "is a fault, after which the thread cannot go on";
+  return nullptr;
+}
+
 int subscribe_to_signals(std::uint64_t mask) noexcept {
-  const std::lock_guard hold(changing);
-  subscriber* entry = find(-1);
+  const std::lock_guard hold(subscribers_lock);
+  subscriber* entry = find_subscriber(-1);
   if (entry == nullptr) {
     entry = new (std::nothrow) subscriber;
     if (entry == nullptr) return -ENOMEM;
@@ -124,7 +133,7 @@ int subscribe_to_signals(std::uint64_t mask) noexcept {
   entry->sender = ends[1];
   entry->process = getpid();
   entry->mask = mask;
-  const int outcome = install(mask);
+  const int outcome = install_handlers(mask);
   if (outcome == 0) return ends[0];
   vacate(*entry);
   close(ends[0]);
@@ -132,10 +141,10 @@ int subscribe_to_signals(std::uint64_t mask) noexcept {
 }
 
 void unsubscribe_from_signals(int subscription) noexcept {
-  const std::lock_guard hold(changing);
-  subscriber* const entry = find(subscription);
+  const std::lock_guard hold(subscribers_lock);
+  subscriber* const entry = find_subscriber(subscription);
   if (entry == nullptr) return;
-  release(entry->mask);
+  restore_handlers(entry->mask);
   vacate(*entry);
 }
 
