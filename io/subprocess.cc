@@ -1,64 +1,22 @@
-// A child's end is awaited on a pidfd, so SIGCHLD stays the program's own. Its id is signalled only
-// under the lock that reaping takes, and so never after another process could have got it.
 #include <weft/io/subprocess.h>
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <mutex>
 #include <stdexcept>
 
 #include <weft/core/attempt.h>
 #include <weft/io/buffered_reader.h>
+#include <weft/io/internal/child_process.h>
 #include <weft/io/internal/io_system.h>
 #include <weft/sched/finally.h>
 #include <weft/sched/when_all.h>
 
 namespace weft {
-
-class detail::child_process {
- public:
-  child_process(std::string label, bool own_group) : label(std::move(label)), group_(own_group) {}
-
-  // 0, or an errno.
-  int send(int signal) noexcept {
-    const std::lock_guard hold(lock_);
-    if (reaped_ || ::kill(group_ ? -id : id, signal) == 0) return 0;
-    return errno == ESRCH ? 0 : errno;
-  }
-
-  // Blocks until it has ended. Nothing if someone else reaped it.
-  std::optional<exit_status> reap() noexcept {
-    const std::lock_guard hold(lock_);
-    if (std::exchange(reaped_, true)) return status_;
-    int status = 0;
-    while (waitpid(id, &status, 0) < 0)
-      if (errno != EINTR) return status_;
-    status_.emplace();
-    if (WIFEXITED(status))
-      status_->code = WEXITSTATUS(status);
-    else
-      status_->signal = WTERMSIG(status);
-    return status_;
-  }
-
-  const std::string label;
-  const pid_t parent = getpid();
-  pid_t id = 0;
-  endpoint_owner ending;  // readable once it has ended
-
- private:
-  const bool group_;
-  std::mutex lock_;
-  bool reaped_ = false;
-  std::optional<exit_status> status_;
-};
 
 namespace {
 
@@ -152,12 +110,12 @@ class launch {
 task<> kill_and_reap(std::shared_ptr<child_process> child) {
   // One that has changed its user cannot be killed, and might never end.
   if (child->send(SIGKILL) != 0) co_return;
-  co_await ready_operation::to_read(child->ending.ref);
+  co_await ready_operation::to_read(child->pidfd());
   child->reap();
 }
 
 task<exit_status> await_status(std::shared_ptr<child_process> child) {
-  co_await ready_operation::to_read(child->ending.ref);
+  co_await ready_operation::to_read(child->pidfd());
   if (const std::optional<exit_status> status = child->reap()) co_return *status;
   co_return detail::failing{
       detail::io_failure("wait for", child->label + " (is SIGCHLD ignored?)", -ECHILD)};
@@ -191,19 +149,14 @@ subprocess subprocess::start(const std::vector<std::string>& arguments,
   if (arguments.empty()) throw std::invalid_argument("weft::subprocess: no program is named");
   if (settings.input == stdio::merge || settings.output == stdio::merge)
     throw std::invalid_argument("weft::subprocess: only `error` can be stdio::merge");
-  auto child =
-      std::make_shared<child_process>(detail::path_label(arguments[0]), settings.own_group);
-  launch plan(child->label, settings);
+  std::string label = detail::path_label(arguments[0]);
+  launch plan(label, settings);
   subprocess made;
   made.input = pipe_writer(plan.connect(STDIN_FILENO, settings.input));
   made.output = pipe_reader(plan.connect(STDOUT_FILENO, settings.output));
   made.error = pipe_reader(plan.connect(STDERR_FILENO, settings.error));
-  child->id = plan.spawn(arguments, settings);
-  made.child_ = child;
-  const auto ending = static_cast<int>(syscall(SYS_pidfd_open, child->id, 0));
-  if (const int error = errno; ending < 0)
-    detail::io_failure("pidfd_open for", child->label, -error).raise();
-  child->ending = own(ending, child->label);
+  const pid_t id = plan.spawn(arguments, settings);
+  made.child_ = std::make_shared<child_process>(id, std::move(label), settings.own_group);
   return made;
 }
 
@@ -229,7 +182,7 @@ task<exit_status> subprocess::wait() {
   return finally(await_status(checked()), kill_and_reap(child_));
 }
 
-ready_operation subprocess::exited() { return ready_operation::to_read(checked()->ending.ref); }
+ready_operation subprocess::exited() { return ready_operation::to_read(checked()->pidfd()); }
 
 void subprocess::kill(int signal) {
   if (const int error = checked()->send(signal); error != 0)

@@ -5,7 +5,7 @@
 //   if (done.status.success()) use(done.output);
 //
 // The first argument is the program, which is searched for in this process's PATH unless it holds
-// a slash. The child starts with no signal blocked or ignored. It needs Linux 5.3.
+// a slash. The child starts with no signal blocked or ignored. It needs Linux 5.4.
 //
 // No child is left behind: cancelling wait(), or destroying the subprocess, kills it with SIGKILL
 // and reaps it.

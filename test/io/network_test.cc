@@ -21,6 +21,7 @@
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
 #include <weft/test/support/io.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 

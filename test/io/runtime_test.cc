@@ -3,13 +3,10 @@
 #include <weft/io/runtime.h>
 
 #include <doctest/doctest.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -26,6 +23,7 @@
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/wait.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 
@@ -40,29 +38,6 @@ task<std::string> round_trip() {
   connection link = co_await connected_pair();
   co_await link.near.write_all("hello");
   co_return co_await read_text(link.far, 5);
-}
-
-// NOLINTBEGIN(concurrency-mt-unsafe): no runtime is alive meanwhile.
-struct variable {
-  variable(const char* name, const char* value) : name(name) { setenv(name, value, 1); }
-  ~variable() { unsetenv(name); }
-  const char* name;
-};
-// NOLINTEND(concurrency-mt-unsafe)
-
-// Filters stay with a thread, and pass to those that it starts.
-void on_thread_denying(long call, int error, const std::function<void()>& body) {
-  std::jthread([&] {
-    std::array<sock_filter, 4> rules{
-        {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<unsigned>(call), 0, 1),
-         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | static_cast<unsigned>(error)),
-         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
-    const sock_fprog filter{rules.size(), rules.data()};
-    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-    body();
-  }).join();
 }
 
 bool succeeds_in_child(const std::function<bool()>& body) {
@@ -83,8 +58,8 @@ bool names_the_fork(const std::function<void()>& use) {
 }
 
 TEST_CASE("options win over the environment, which wins over the machine") {
-  const variable procs("WEFT_PROCS", "5");
-  const variable io("WEFT_IO", "epoll");
+  const environment_variable procs("WEFT_PROCS", "5");
+  const environment_variable io("WEFT_IO", "epoll");
   CHECK(runtime().procs() == 5);
   CHECK(runtime().poller_name() == "epoll");
   CHECK(runtime({.procs = 3}).procs() == 3);
@@ -102,7 +77,7 @@ TEST_CASE("the affinity mask limits the number of Ps") {
 
 TEST_CASE("a setting that makes no sense is an error that names it") {
   for (const char* const value : {"0", "-1", "two", "2x", "1025", "99999999999"}) {
-    const variable procs("WEFT_PROCS", value);
+    const environment_variable procs("WEFT_PROCS", value);
     CHECK_THROWS_WITH_AS(runtime(), Contains("WEFT_PROCS"), std::invalid_argument);
   }
   CHECK_THROWS_WITH(runtime({.procs = 2000}), Contains("procs"));
@@ -110,7 +85,7 @@ TEST_CASE("a setting that makes no sense is an error that names it") {
   CHECK_THROWS_WITH(runtime({.procs = 2, .max_threads = 1}), Contains("max_threads"));
   CHECK_THROWS_WITH(runtime({.stall_limit = 0s}), Contains("stall_limit"));
   CHECK_THROWS_WITH(runtime({.ring_entries = 0}), Contains("ring_entries"));
-  const variable io("WEFT_IO", "kqueue");
+  const environment_variable io("WEFT_IO", "kqueue");
   CHECK_THROWS_WITH_AS(runtime(), Contains("WEFT_IO"), std::invalid_argument);
 }
 

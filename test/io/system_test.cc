@@ -23,6 +23,7 @@
 #include <weft/sched/when_all.h>
 #include <weft/test/support/child_process.h>
 #include <weft/test/support/io.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 
 namespace weft {
@@ -414,6 +415,24 @@ TEST_CASE("a child is killed and reaped on cancellation, on an error and when it
   CHECK(test::open_descriptors() == before);
 }
 
+TEST_CASE("a child that someone else has reaped is not signalled by its id, which may be reused") {
+  for (const bool own_group : {false, true}) {
+    auto child = subprocess::start({"true"}, {.own_group = own_group});
+    REQUIRE(waitpid(child.id(), nullptr, 0) == child.id());
+    test::on_thread_denying(SYS_kill, EPERM, [&] { CHECK_NOTHROW(child.kill()); });
+    CHECK(wait(attempt(child.wait())).error() == std::errc::no_child_process);
+  }
+}
+
+TEST_CASE("a group is killed also where a pidfd cannot name one") {
+  auto group = subprocess::start({"sh", "-c", "sleep 100 & echo started; wait"},
+                                 {.output = stdio::pipe, .own_group = true});
+  buffered_reader output(group.output);
+  CHECK(wait(output.read_line()) == "started");
+  test::on_thread_denying(SYS_pidfd_send_signal, EINVAL, [&] { group.kill(); });
+  CHECK(wait(output.read_to_end()).empty());
+}
+
 TEST_CASE("a child that cannot be started is an error that names it") {
   const scratch_directory scratch;
   const long before = test::open_descriptors();
@@ -424,6 +443,9 @@ TEST_CASE("a child that cannot be started is an error that names it") {
   CHECK_THROWS_AS(subprocess::start({"echo", std::string(1, '\0')}), std::invalid_argument);
   CHECK_THROWS_AS(subprocess::start({"true"}, {.output = stdio::merge}), std::invalid_argument);
   CHECK_THROWS_AS(subprocess().kill(), std::logic_error);
+  test::on_thread_denying(SYS_pidfd_open, EMFILE, [] {
+    CHECK_THROWS_WITH(subprocess::start({"sleep", "100"}), Contains("pidfd_open for \"sleep\""));
+  });
   CHECK(has_no_children());
   CHECK(test::open_descriptors() == before);
 }

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <random>
 
 #include <weft/sched/blocking.h>
 #include <weft/sched/shield.h>
 #include <weft/sched/wait.h>
 #include <weft/test/support/poller_conformance.h>
+#include <weft/test/support/process.h>
 
 namespace {
 
@@ -21,10 +21,6 @@ using namespace std::chrono_literals;
 using namespace weft;
 using namespace weft::test;
 using doctest::Contains;
-
-long open_descriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
-}
 
 void run_on_each_poller(options settings, const std::function<task<>()>& body) {
   for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <string>
 
 #include <weft/io/runtime.h>
@@ -30,10 +29,6 @@ std::string message_of(const result<T>& outcome) {
     return error.what();
   }
   return "";
-}
-
-inline long open_descriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 // An empty directory that goes with this object.

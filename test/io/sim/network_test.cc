@@ -5,11 +5,11 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 #include <set>
 #include <string>
 #include <vector>
 
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 #include <weft/weft.h>
@@ -46,10 +46,6 @@ task<std::string> round_trip(tcp_stream& peer, std::string text) {
 template <awaitable A>
 task<std::error_code> error_of(A awaited) {
   co_return (co_await attempt(std::move(awaited))).error();
-}
-
-long open_descriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 WEFT_SIM_TEST_CASE("hosts have their own names, addresses and ports, and no real socket",

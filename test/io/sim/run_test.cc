@@ -12,6 +12,7 @@
 #include <thread>
 
 #include <weft/test/support/child_process.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 #include <weft/weft.h>
@@ -22,13 +23,6 @@ using namespace std::chrono_literals;
 using namespace weft;
 using namespace weft::test;
 using doctest::Contains;
-
-// NOLINTBEGIN(concurrency-mt-unsafe)
-struct seed_variable {
-  explicit seed_variable(const char* value) { setenv("WEFT_SEED", value, 1); }
-  ~seed_variable() { unsetenv("WEFT_SEED"); }
-};
-// NOLINTEND(concurrency-mt-unsafe)
 
 WEFT_SIM_TEST_CASE("a day of timeouts passes exactly", .sim = {.seeds = 3}) {
   const time_point start = now();
@@ -154,7 +148,7 @@ TEST_CASE("explore finds a race between operations that never wait, and WEFT_SEE
     CHECK_THROWS_AS(std::rethrow_exception(failed.cause()), std::runtime_error);
   }
   REQUIRE(seed != 0);
-  const seed_variable replay(std::to_string(seed).c_str());
+  const environment_variable replay("WEFT_SEED", std::to_string(seed).c_str());
   CHECK_THROWS_WITH(sim::run(lose_an_update, {.seed = seed + 1}), "an update was lost");
   int runs = 0;
   sim::explore([&] { runs += sim::seed() == seed ? 1 : 100; });
@@ -164,7 +158,7 @@ TEST_CASE("explore finds a race between operations that never wait, and WEFT_SEE
 TEST_CASE("what makes no sense is refused by name") {
   const auto nothing = [] {};
   for (const char* const text : {"x", "-1", "1 ", "18446744073709551616"}) {
-    const seed_variable bad(text);
+    const environment_variable bad("WEFT_SEED", text);
     CHECK_THROWS_WITH_AS(sim::explore(nothing), Contains("WEFT_SEED"), std::invalid_argument);
   }
   CHECK_THROWS_WITH(sim::explore(nothing, {.seeds = 0}), Contains("seeds"));
