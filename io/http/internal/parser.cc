@@ -16,6 +16,8 @@ namespace beast = boost::beast;
 using beast_error = beast::http::error;
 using beast_field = beast::http::field;
 
+constexpr std::size_t bare_status_line_size = std::string_view("HTTP/1.1 200\r\n").size();
+
 std::string_view view_of(beast::string_view text) noexcept { return {text.data(), text.size()}; }
 
 bool has_bare_line_feed(std::string_view text) noexcept {
@@ -62,8 +64,10 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
     input_ = in_head ? input.substr(0, room) : input;
     step_ = {};
     error_code error;
-    if (!in_head && may_be_part_of_empty_body())
+    if (in_head ? may_be_part_of_bare_status_line() : may_be_part_of_empty_body())
       error = beast_error::need_more;
+    else if (starts_with_bare_status_line())
+      step_.used = put_bare_status_line(error);
     else
       step_.used = this->put(boost::asio::const_buffer(input_.data(), input_.size()), error);
     if (in_head) owner_.head_bytes_ += step_.used;
@@ -93,6 +97,30 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
   // Beast fails an assertion if it is shown an incomplete "0\r\n\r\n" twice.
   [[nodiscard]] bool may_be_part_of_empty_body() const noexcept {
     return !had_chunk_ && this->chunked() && input_.size() < 5 && input_.starts_with('0');
+  }
+
+  // "HTTP/1.1 200" must be followed by a space, which some servers leave out along with the reason.
+  // Beast wants it, and must not have seen any of the line if it is to be given another.
+  [[nodiscard]] bool may_be_part_of_bare_status_line() const noexcept {
+    return awaits_status_line() && input_.size() < bare_status_line_size &&
+           input_.find("\r\n") == std::string_view::npos;
+  }
+
+  [[nodiscard]] bool starts_with_bare_status_line() const noexcept {
+    return awaits_status_line() &&
+           input_.substr(0, bare_status_line_size).find("\r\n") == bare_status_line_size - 2;
+  }
+
+  [[nodiscard]] bool awaits_status_line() const noexcept {
+    return !IsRequest && !owner_.first_line_done();
+  }
+
+  std::size_t put_bare_status_line(error_code& error) {
+    const std::string mended = std::string(input_.substr(0, bare_status_line_size - 2)) + " \r\n";
+    if (this->put(boost::asio::const_buffer(mended.data(), mended.size()), error) != mended.size())
+      return 0;
+    error = {};
+    return bare_status_line_size;
   }
 
   void refuse(errc problem, const char* why) noexcept {

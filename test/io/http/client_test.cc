@@ -290,6 +290,29 @@ TEST_CASE_FIXTURE(fixture,
   CHECK(error(from(ok + "A: " + std::string(70'000, 'a'))) == http::errc::header_too_large);
 }
 
+WEFT_SIM_TEST_CASE("a status line may end right after its code, however the bytes are split",
+                   .sim = {.seeds = 2}) {
+  const auto in_two_pieces = [](const std::string& bytes, std::size_t cut) {
+    return "http://" + simulated_server([bytes, cut](tcp_stream peer) -> task<> {
+             co_await skip_head(peer);
+             co_await peer.write_all(std::string_view(bytes).substr(0, cut));
+             co_await sleep(1s);
+             co_await peer.write_all(std::string_view(bytes).substr(cut));
+           });
+  };
+  const http::client web;
+  const std::string bare = "HTTP/1.1 100\r\n\r\nHTTP/1.1 200\r\nContent-Length: 3\r\n\r\na\nb";
+  for (std::size_t cut = 0; cut < bare.size(); ++cut) {
+    const std::string got = co_await text_of(web.get(in_two_pieces(bare, cut)));
+    CHECK(got == "a\nb");
+  }
+  for (const char* const bad : {"HTTP/1.1 2x0\r\n\r\n", "HTTP/1.1 20\r\n\r\n",
+                                "HTTP/1.1 2000\r\n\r\n", "HTTP/1.1 200\n\n"}) {
+    const auto refused = co_await attempt(web.get(in_two_pieces(bad, 0)));
+    CHECK(refused.error() == http::errc::malformed);
+  }
+}
+
 task<std::chrono::nanoseconds> time_to_give_up(task<client_response> call) {
   const time_point start = now();
   const auto outcome = co_await attempt(text_of(std::move(call)));
