@@ -5,23 +5,17 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
-#include <charconv>
-#include <concepts>
 #include <cstring>
 #include <stdexcept>
+#include <type_traits>
 
 #include <weft/io/internal/host_name.h>
+#include <weft/io/internal/settings_text.h>
 
 namespace weft {
 namespace {
 
 using detail::refuse_address;
-
-template <std::unsigned_integral Number>
-bool parse_number(std::string_view digits, Number& number) {
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  return error == std::errc() && end == digits.end();
-}
 
 template <class Native>
   requires std::is_trivially_copyable_v<Native>
@@ -38,8 +32,8 @@ sockaddr_in6 parse_v6(std::string_view text, std::string_view host) {
     refuse_address(text, "what is in the brackets is no IPv6 address");
   if (percent != std::string_view::npos) {
     const std::string zone(host.substr(percent + 1));
-    if (!parse_number(zone, native.sin6_scope_id))
-      native.sin6_scope_id = if_nametoindex(zone.c_str());
+    const auto number = detail::parse_number<std::uint32_t>(zone);
+    native.sin6_scope_id = number ? *number : if_nametoindex(zone.c_str());
     if (native.sin6_scope_id == 0) refuse_address(text, "there is no such interface");
   }
   return native;
@@ -53,14 +47,17 @@ void detail::refuse_address(std::string_view text, std::string_view why) {
       fmt::format("weft: bad address {:?}: {}", text.substr(0, shown), why));
 }
 
+std::uint16_t detail::port_after(std::size_t colon, std::string_view text) {
+  if (const auto port = parse_number<std::uint16_t>(text.substr(colon + 1))) return *port;
+  refuse_address(text, "the port must be a number from 0 to 65535");
+}
+
 address::address(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos || text.ends_with(']'))
     refuse_address(text, "it has no port; write HOST:PORT");
   if (text.find('\0') != std::string_view::npos) refuse_address(text, "it holds a NUL");
-  std::uint16_t port = 0;
-  if (!parse_number(text.substr(colon + 1), port))
-    refuse_address(text, "the port must be a number from 0 to 65535");
+  const std::uint16_t port = detail::port_after(colon, text);
 
   const std::string_view host = text.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) {

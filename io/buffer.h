@@ -52,4 +52,10 @@ class const_buffer : public std::span<const char> {
 
 // NOLINTEND(*-explicit-*, *-avoid-c-arrays, bugprone-forwarding-reference-overload)
 
+namespace detail {
+
+// The std::logic_error of every read.
+[[noreturn]] void refuse_empty_buffer();
+
+}  // namespace detail
 }  // namespace weft

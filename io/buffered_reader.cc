@@ -58,8 +58,7 @@ task<std::size_t> buffered_reader::fill() {
 }
 
 task<std::size_t> buffered_reader::read(mutable_buffer into) {
-  if (into.empty())
-    detail::throw_misuse("weft: read into an empty buffer, whose 0 would look like the end");
+  if (into.empty()) detail::refuse_empty_buffer();
   waiting_.check(two_readers);
   if (buffered().empty()) {
     if (into.size() >= settings_.buffer_size) {

@@ -13,6 +13,7 @@
 #include <stdexcept>
 
 #include <weft/io/internal/file_operation.h>
+#include <weft/io/internal/handles.h>
 #include <weft/io/internal/io_system.h>
 #include <weft/io/stream_operations.h>
 #include <weft/sched/sync/mutex.h>
@@ -135,8 +136,7 @@ void check_offset(const shared_file& target, const char* operation, std::uint64_
 }
 
 task<std::size_t> read_next(shared_file from, mutable_buffer into) {
-  if (into.empty())
-    detail::throw_misuse("weft: read into an empty buffer, whose 0 would look like the end");
+  if (into.empty()) detail::refuse_empty_buffer();
   if (!from->is_waited_for()) {
     const auto turn = co_await from->position.lock();
     co_return co_await transfer(from, kind::read, into);
@@ -310,10 +310,6 @@ void file::close() noexcept {
   shared_->ref->close();
 }
 
-int file::native_handle() const {
-  return checked()->ref->use_or_throw(
-      "native_handle of",
-      [](detail::io_system& /*system*/, detail::handle own) { return static_cast<int>(own); });
-}
+int file::native_handle() const { return detail::native_handle_of(checked()->ref); }
 
 }  // namespace weft

@@ -15,8 +15,7 @@
 #include <weft/io/file.h>
 #include <weft/io/internal/file_operation.h>
 #include <weft/io/internal/text_lines.h>
-#include <weft/sched/internal/error_sink.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/report.h>
 #include <weft/sched/sleep.h>
 
 namespace weft {
@@ -79,7 +78,7 @@ class follower {
     behind_.resize(overlap);
     behind_.resize(co_await current_->read_at(offset_, behind_));
     offset_ += behind_.size();
-    if (!behind_.empty()) cutter.start_midway(behind_.back() != '\n' && !holds_only_a_mark());
+    if (!behind_.empty()) cutter_.start_midway(behind_.back() != '\n' && !holds_only_a_mark());
   }
 
   // What has been added, or nothing for now. The view lasts until the next call.
@@ -106,6 +105,9 @@ class follower {
       }
     }
   }
+
+  // Takes bytes off what read() gave until a line is whole.
+  std::optional<std::string> cut_line(std::string_view& fresh) { return cutter_.next(fresh); }
 
  private:
   static constexpr std::size_t overlap = 256;
@@ -149,14 +151,13 @@ class follower {
   }
 
   void start_over(std::string_view why) {
-    if (cutter.unfinished() != 0) {
+    if (cutter_.unfinished() != 0) {
       const std::runtime_error lost(fmt::format("{} was {} after {} bytes of a line",
                                                 detail::path_label(path_), why,
-                                                cutter.unfinished()));
-      detail::scheduler::current("follow").errors()->report("follow dropped half a line",
-                                                            std::make_exception_ptr(lost));
+                                                cutter_.unfinished()));
+      report_error("follow dropped half a line", std::make_exception_ptr(lost));
     }
-    cutter = line_cutter(settings_);
+    cutter_ = line_cutter(settings_);
     offset_ = 0;
     behind_.clear();
   }
@@ -168,9 +169,7 @@ class follower {
   std::uint64_t offset_ = 0;
   std::string behind_;  // the bytes just before the offset
   std::vector<char> buffer_ = std::vector<char>(64 * 1024);
-
- public:
-  line_cutter cutter{settings_};
+  line_cutter cutter_{settings_};
 };
 
 }  // namespace
@@ -181,7 +180,7 @@ async_generator<std::string> follow(std::string path, follow_options settings) {
   for (;;) {
     std::string_view fresh = co_await source.read();
     if (fresh.empty()) co_await sleep(settings.interval);
-    while (std::optional<std::string> line = source.cutter.next(fresh)) co_yield std::move(*line);
+    while (std::optional<std::string> line = source.cut_line(fresh)) co_yield std::move(*line);
   }
 }
 

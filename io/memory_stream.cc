@@ -138,8 +138,7 @@ memory_transfer::memory_transfer(std::shared_ptr<memory_pipe> through, kind what
 bool memory_transfer::poll() { return through_->is_readable(*this); }
 
 bool memory_transfer::enlist() {
-  if (what_ == kind::read && bytes_.empty())
-    throw_misuse("weft: read into an empty buffer, whose 0 would look like the end");
+  if (what_ == kind::read && bytes_.empty()) refuse_empty_buffer();
   done_ = 0;
   error_ = 0;
   return through_->add(*this);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <weft/io/internal/handles.h>
 #include <weft/io/internal/io_system.h>
 
 namespace weft {
@@ -9,10 +10,7 @@ namespace weft {
 using detail::handle;
 using detail::io_system;
 
-int pipe_end::native_handle() const {
-  return shared()->use_or_throw(
-      "native_handle of", [](io_system& /*system*/, handle end) { return static_cast<int>(end); });
-}
+int pipe_end::native_handle() const { return detail::native_handle_of(shared()); }
 
 std::pair<pipe_reader, pipe_writer> open_pipe() {
   io_system& system = detail::current_system();

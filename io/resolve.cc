@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include <weft/core/attempt.h>
 #include <weft/io/internal/host_name.h>
@@ -44,11 +43,7 @@ std::optional<detail::host_name> detail::host_name::parse(std::string_view text)
     refuse_address(text, "a host name has at most 253 characters");
   if (!std::ranges::all_of(host, belongs_in_a_name))
     refuse_address(text, "a host name has only ASCII letters, digits, '-', '_' and '.'");
-  std::uint16_t port = 0;
-  const auto [end, error] = std::from_chars(text.begin() + colon + 1, text.end(), port);
-  if (error != std::errc() || end != text.end())
-    refuse_address(text, "the port must be a number from 0 to 65535");
-  return host_name{std::string(host), port};
+  return host_name{std::string(host), port_after(colon, text)};
 }
 
 task<std::vector<address>> detail::host_name::look_up(int family) const {

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <stdexcept>
 
 #include <weft/io/internal/kernel_backend.h>
+#include <weft/io/internal/settings_text.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/host_loop.h>
 #include <weft/sched/internal/scheduler.h>
@@ -15,28 +14,21 @@
 namespace weft {
 namespace {
 
-// An empty variable counts as unset.
-std::string_view variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? value : "";
-}
-
 unsigned default_procs(const options& settings) {
   constexpr unsigned most = detail::scheduler::most_procs;
   if (settings.single_thread) return 1;
-  const std::string_view text = variable("WEFT_PROCS");
+  const std::string_view text = detail::read_variable("WEFT_PROCS");
   if (text.empty())
     return std::min({detail::usable_cpus(), most, std::max(settings.max_threads, 1U)});
-  unsigned count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end() || count == 0 || count > most)
+  const unsigned count = detail::parse_number<unsigned>(text).value_or(0);
+  if (count == 0 || count > most)
     throw std::invalid_argument(
         fmt::format("weft: WEFT_PROCS is \"{}\", but must be a number from 1 to {}", text, most));
   return count;
 }
 
 io_kind default_io(const options& settings) {
-  const std::string_view text = variable("WEFT_IO");
+  const std::string_view text = detail::read_variable("WEFT_IO");
   if (text.empty()) return settings.single_thread ? io_kind::epoll : io_kind::automatic;
   if (text == "uring") return io_kind::uring;
   if (text == "epoll") return io_kind::epoll;

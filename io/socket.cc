@@ -3,11 +3,10 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <climits>
 
+#include <weft/io/internal/handles.h>
 #include <weft/io/internal/io_system.h>
-#include <weft/io/stream_socket.h>
 
 namespace weft {
 namespace {
@@ -57,21 +56,6 @@ int socket_base::option(int level, int name) const {
   return value;
 }
 
-int socket_base::native_handle() const {
-  return shared()->use_or_throw("native_handle of", [](io_system& /*system*/, handle socket) {
-    return static_cast<int>(socket);
-  });
-}
-
-void stream_socket::shutdown(direction which) {
-  const int how = which == direction::read    ? SHUT_RD
-                  : which == direction::write ? SHUT_WR
-                                              : SHUT_RDWR;
-  shared()->use_or_throw("shutdown to", [&](io_system& system, handle socket) {
-    // A connection that the peer has reset is as shut as it can be.
-    const int outcome = system.shutdown(socket, how);
-    return outcome == -ENOTCONN ? 0 : outcome;
-  });
-}
+int socket_base::native_handle() const { return detail::native_handle_of(shared()); }
 
 }  // namespace weft

@@ -19,8 +19,7 @@ read_operation::read_operation(detail::endpoint_ref from, mutable_buffer into)
 }
 
 bool read_operation::enlist() {
-  if (size == 0)
-    detail::throw_misuse("weft: read into an empty buffer, whose 0 would look like the end");
+  if (size == 0) detail::refuse_empty_buffer();
   expect_wait = on_->drained.load(std::memory_order_relaxed);
   return false;
 }

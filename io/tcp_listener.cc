@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <weft/io/internal/handles.h>
 #include <weft/io/internal/io_system.h>
 
 namespace weft {
@@ -12,11 +13,7 @@ using detail::handle;
 using detail::io_system;
 
 tcp_listener tcp_listener::bind(const address& local, listen_options settings) {
-  io_system& system = detail::current_system();
-  const int opened = system.open_socket(local.native()->sa_family, SOCK_STREAM);
-  if (opened < 0) detail::io_failure("bind", local, opened).raise();
-  tcp_listener made{detail::endpoint_owner({system, handle{opened}, local})};
-
+  tcp_listener made(detail::open_ip_socket(SOCK_STREAM, "bind", local));
   made.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
   // Accepted sockets inherit it.
   made.set_option(IPPROTO_TCP, TCP_NODELAY, 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <weft/io/internal/handles.h>
 #include <weft/io/internal/io_system.h>
 
 namespace weft {
@@ -11,13 +12,6 @@ using detail::handle;
 using detail::io_system;
 
 bool is_set(const address& any) noexcept { return any.is_v4() || any.is_v6(); }
-
-detail::endpoint_owner open_socket(std::string_view operation, const address& name) {
-  io_system& system = detail::current_system();
-  const int opened = system.open_socket(name.native()->sa_family, SOCK_DGRAM);
-  if (opened < 0) detail::io_failure(operation, name, opened).raise();
-  return detail::endpoint_owner(detail::endpoint_ref(system, handle{opened}, name));
-}
 
 }  // namespace
 
@@ -55,7 +49,7 @@ result<> send_to_operation::finish() {
 }
 
 udp_socket::udp_socket(std::string_view operation, const address& name)
-    : socket_base(open_socket(operation, name)) {}
+    : socket_base(detail::open_ip_socket(SOCK_DGRAM, operation, name)) {}
 
 udp_socket udp_socket::bind(const address& local) {
   udp_socket made("bind", local);

@@ -26,8 +26,8 @@ void keep_only(headers& fields, Wanted wanted) {
   fields = std::move(kept);
 }
 
-// Any header at all may hold a credential, so these are listed and not those.
-bool is_harmless(const std::string& name) {
+// Any header at all may hold a credential, so it is the harmless ones that are listed.
+bool may_cross_origins(const std::string& name) {
   return name == "accept" || name.starts_with("accept-") || name.starts_with("content-") ||
          name == "range" || name == "user-agent";
 }
@@ -44,8 +44,8 @@ url redirect_target(const url& from, std::string_view location) {
   }
 }
 
-task<client_response> follow(std::shared_ptr<detail::connection_pool> pool,
-                             client_request request) {
+task<client_response> send_following_redirects(std::shared_ptr<detail::connection_pool> pool,
+                                               client_request request) {
   const client_options& options = pool->options;
   if (!detail::is_token(request.method) || request.method == "CONNECT")
     throw std::invalid_argument("weft::http::client: it cannot send the method " +
@@ -73,7 +73,7 @@ task<client_response> follow(std::shared_ptr<detail::connection_pool> pool,
     if (followed == options.max_redirects)
       throw std::system_error(errc::too_many_redirects, "follow the redirect from " + at.origin());
     url next = redirect_target(at, *location);
-    if (next.origin() != at.origin()) keep_only(request.headers, is_harmless);
+    if (next.origin() != at.origin()) keep_only(request.headers, may_cross_origins);
     at = std::move(next);
   }
 }
@@ -90,7 +90,7 @@ client::client(client_options options) {
 }
 
 task<client_response> client::send(client_request request) const {
-  return follow(pool_, std::move(request));
+  return send_following_redirects(pool_, std::move(request));
 }
 
 task<client_response> client::get(std::string_view url, headers fields) const {

@@ -9,12 +9,7 @@
 namespace weft::http {
 namespace {
 
-// Takes "/segment" from the front of `path`, and gives it without the slash.
-std::string_view take_segment(std::string_view& path) noexcept {
-  const std::string_view segment = path.substr(0, path.find('/', 1));
-  path.remove_prefix(segment.size());
-  return segment.substr(1);
-}
+using detail::take_segment;
 
 task<response> no_route(std::string allowed) {
   if (allowed.empty()) co_return text("Not Found\n", 404);

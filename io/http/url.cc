@@ -47,11 +47,10 @@ bool append_decoded(std::string& to, std::string_view encoded, char plus) {
 std::string without_dot_segments(std::string_view path) {
   std::string kept;
   while (!path.empty()) {
-    const std::string_view segment = path.substr(0, path.find('/', 1));
-    path.remove_prefix(segment.size());
-    if (segment == "/.." && !kept.empty()) kept.erase(kept.rfind('/'));
-    if (segment != "/." && segment != "/..")
-      kept += segment;
+    const std::string_view segment = detail::take_segment(path);
+    if (segment == ".." && !kept.empty()) kept.erase(kept.rfind('/'));
+    if (segment != "." && segment != "..")
+      kept.append("/").append(segment);
     else if (path.empty())
       kept += '/';
   }

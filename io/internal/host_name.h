@@ -13,6 +13,8 @@ namespace weft::detail {
 
 // Throws the std::invalid_argument for text that is no "HOST:PORT".
 [[noreturn]] void refuse_address(std::string_view text, std::string_view why);
+// The PORT of "HOST:PORT", or that refusal.
+std::uint16_t port_after(std::size_t colon, std::string_view text);
 
 // "HOST:PORT" with a name for its host.
 struct host_name {

@@ -28,7 +28,7 @@ host_state& state_of(const host& handle) {
 
 // In the form in which it is looked up.
 std::string checked_name(std::string_view name) {
-  std::string lower = simulated::lower_case(name);
+  std::string lower = simulated::canonical_name(name);
   constexpr std::size_t longest = 253;
   if (lower.size() > longest || lower == "localhost" ||
       lower.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != std::string::npos ||

@@ -1,12 +1,11 @@
 // A simulated run from beginning to end, and the search through seeds.
 #include <fmt/format.h>
 
-#include <charconv>
-#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include <weft/io/internal/settings_text.h>
 #include <weft/io/runtime.h>
 #include <weft/io/sim.h>
 #include <weft/io/sim/internal/simulation.h>
@@ -19,12 +18,10 @@ namespace weft::detail::simulated {
 namespace {
 
 std::optional<std::uint64_t> seed_from_environment() {
-  const char* const value = std::getenv("WEFT_SEED");  // NOLINT(concurrency-mt-unsafe)
-  const std::string_view text = value != nullptr ? value : "";
+  const std::string_view text = read_variable("WEFT_SEED");
   if (text.empty()) return std::nullopt;
-  std::uint64_t seed = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), seed);
-  if (error != std::errc() || end != text.end())
+  const auto seed = parse_number<std::uint64_t>(text);
+  if (!seed)
     throw std::invalid_argument(
         fmt::format("weft: WEFT_SEED is {:?}, but must be a number from 0 to 2^64 - 1", text));
   return seed;

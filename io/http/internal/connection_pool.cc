@@ -53,7 +53,7 @@ std::unique_ptr<wire> connection_pool::take(const std::string& origin) {
   sweep(present);
   const auto found = idle_.find(origin);
   if (found == idle_.end()) return nullptr;
-  resting newest = std::move(found->second.back());
+  idle_connection newest = std::move(found->second.back());
   found->second.pop_back();
   const bool expired = newest.expiry <= present;
   if (expired || found->second.empty()) idle_.erase(found);
@@ -71,7 +71,7 @@ void connection_pool::keep(const std::string& origin, std::unique_ptr<wire> conn
     idle_.erase(std::ranges::min_element(
         idle_, {}, [](const auto& entry) { return entry.second.back().expiry; }));
   }
-  std::deque<resting>& queue = idle_[origin];
+  std::deque<idle_connection>& queue = idle_[origin];
   queue.push_back({std::move(connection), expiry});
   if (queue.size() > options.max_idle_per_origin) queue.pop_front();
 }

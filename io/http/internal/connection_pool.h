@@ -26,7 +26,7 @@ class connection_pool {
   void keep(const std::string& origin, std::unique_ptr<wire> connection);
 
  private:
-  struct resting {
+  struct idle_connection {
     std::unique_ptr<wire> connection;
     time_point expiry;
   };
@@ -37,7 +37,7 @@ class connection_pool {
   void sweep(time_point present);
 
   std::mutex idle_mutex_;
-  std::map<std::string, std::deque<resting>> idle_;  // oldest first; none is empty
+  std::map<std::string, std::deque<idle_connection>> idle_;  // oldest first; none is empty
   time_point next_sweep_{};
 
   weft::mutex making_tls_;

@@ -38,6 +38,13 @@ constexpr std::string_view take_until(std::string_view& text, char separator) no
   return taken;
 }
 
+// Takes "/segment" from the front of `path`, and gives it without the slash.
+constexpr std::string_view take_segment(std::string_view& path) noexcept {
+  const std::string_view segment = path.substr(0, path.find('/', 1));
+  path.remove_prefix(segment.size());
+  return segment.substr(1);
+}
+
 // Whether a comma-separated list has this token.
 bool lists(std::string_view list, std::string_view token) noexcept;
 

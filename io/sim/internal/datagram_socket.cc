@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include <weft/io/sim/internal/request_buffers.h>
 #include <weft/io/sim/internal/world.h>
 
 namespace weft::detail::simulated {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string>
 
+#include <weft/io/sim/internal/request_buffers.h>
 #include <weft/io/sim/internal/sim_socket.h>
 #include <weft/sched/internal/signals.h>
 

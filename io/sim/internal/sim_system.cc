@@ -17,7 +17,7 @@ namespace weft::detail::simulated {
 namespace {
 
 // One spelling for each path, although there is no such file.
-std::string whole(std::string_view path) {
+std::string canonical_path(std::string_view path) {
   if (path.starts_with('\0')) return std::string(path);
   std::error_code ignored;
   return (std::filesystem::current_path(ignored) / path).lexically_normal();
@@ -25,7 +25,7 @@ std::string whole(std::string_view path) {
 
 }  // namespace
 
-std::string lower_case(std::string_view name) {
+std::string canonical_name(std::string_view name) {
   std::string lower(name.substr(0, name.size() - (name.ends_with('.') ? 1 : 0)));
   for (char& each : lower)
     if (each >= 'A' && each <= 'Z') each = static_cast<char>(each - 'A' + 'a');
@@ -112,16 +112,17 @@ void sim_system::close(handle any) noexcept {
 }
 
 int sim_system::bind_path(handle socket, std::string_view path) noexcept {
-  return use<stream_socket>(socket, [&](stream_socket& on) { return on.bind_path(whole(path)); });
+  return use<stream_socket>(socket,
+                            [&](stream_socket& on) { return on.bind_path(canonical_path(path)); });
 }
 
 int sim_system::connect_path(handle socket, std::string_view path) noexcept {
-  return use<stream_socket>(socket,
-                            [&](stream_socket& on) { return on.connect_path(whole(path)); });
+  return use<stream_socket>(
+      socket, [&](stream_socket& on) { return on.connect_path(canonical_path(path)); });
 }
 
 int sim_system::remove_path(std::string_view path) noexcept {
-  return callers_host().paths.erase(whole(path)) != 0 ? 0 : -ENOENT;
+  return callers_host().paths.erase(canonical_path(path)) != 0 ? 0 : -ENOENT;
 }
 
 int sim_system::open_socket_pair(std::array<handle, 2>& ends) noexcept {
@@ -148,7 +149,7 @@ void sim_system::stop_signals(handle subscription) noexcept {
 task<std::vector<address>> sim_system::look_up(std::string host, std::uint16_t port, int family) {
   co_await sleep(state.chance.up_to(std::chrono::milliseconds(1)));
   const bool v6 = family == AF_INET6;
-  const std::string name = lower_case(host);
+  const std::string name = canonical_name(host);
   std::vector<address> found;
   if (name == "localhost") found.push_back(with_port(loopback(v6), port));
   for (const host_state& each : state.hosts)

@@ -61,6 +61,7 @@ class sim_system final : public io_system {
   bool ended_ = false;
 };
 
-std::string lower_case(std::string_view name);
+// A host name in lower case, and without a final dot.
+std::string canonical_name(std::string_view name);
 
 }  // namespace weft::detail::simulated

@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 
+#include <weft/io/sim/internal/request_buffers.h>
 #include <weft/io/sim/internal/sim_socket.h>
 
 namespace weft::detail::simulated {

@@ -69,8 +69,7 @@ task<tls_stream> tls_connection::handshake(reference keep) {
 }
 
 task<std::size_t> tls_connection::read(reference /*keep*/, mutable_buffer into) {
-  if (into.empty())
-    throw std::logic_error("weft: read into an empty buffer, whose 0 would look like the end");
+  if (into.empty()) refuse_empty_buffer();
   const auto turn = co_await readers_.lock();
   for (;;) {
     if (closed_.load(std::memory_order_relaxed))
