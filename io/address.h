@@ -1,4 +1,4 @@
-// address: an IPv4 or IPv6 address with a port. A plain value.
+// address: an IPv4 or IPv6 address with a port. A plain value, which refers to nothing.
 #pragma once
 
 #include <array>

@@ -9,6 +9,7 @@
 // Errors: the stream's own; io_errc::too_long past the limit; io_errc::unexpected_end.
 // Threads: one G at a time; a second throws std::logic_error if it finds the first waiting. Do not
 // move it during a call.
+// Lifetimes: it, a borrowed stream and a buffer must outlive the await.
 #pragma once
 
 #include <cstddef>

@@ -9,9 +9,11 @@
 // want of that are reported to options::on_error, unless an exception or a failed flush explains
 // it.
 //
+// Errors: the stream's own, from whichever call has to send.
 // Cancellation: what was not sent stays buffered, and a cancelled write took nothing. Only a
 // write_all that is larger than the buffer can be cut short, as on the stream itself.
 // Threads: one G at a time; a second throws std::logic_error. Do not move it during a call.
+// Lifetimes: it, a borrowed stream and the bytes must outlive the await.
 #pragma once
 
 #include <cstddef>

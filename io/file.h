@@ -11,7 +11,9 @@
 // moved-from one std::logic_error, and a path that holds a NUL std::invalid_argument.
 // Cancellation: a call that the kernel has begun on a disk is waited for, and its result returned.
 // Threads: any G or thread, also several at once. Calls with an offset run side by side; those
-// without are served in turn. Operations that have been made outlive it, and then fail as closed.
+// without are served in turn.
+// Lifetimes: operations that have been made outlive it, and then fail as closed. A buffer must
+// outlive the await.
 #pragma once
 
 #include <chrono>

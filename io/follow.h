@@ -10,6 +10,8 @@
 //
 // Errors: those of file, but for ENOENT; io_errc::too_long.
 // Cancellation: it ends the generator.
+// Threads: one G at a time, which is where on_too_long runs.
+// Lifetimes: it owns its arguments, and keeps the file open until it is closed or dropped.
 #pragma once
 
 #include <chrono>

@@ -7,6 +7,8 @@
 // Errors: the stream's own, and io_errc::too_long, which names the line.
 // Cancellation: it ends the generator, as it does any. To time out and go on, use a
 // buffered_reader; one that is given to lines() keeps whatever has not been yielded.
+// Threads: one G at a time, which is where on_too_long runs.
+// Lifetimes: a borrowed stream or reader must outlive the generator. Each item is a copy.
 #pragma once
 
 #include <cstddef>

@@ -4,8 +4,8 @@
 //   auto [client, server] = weft::memory_stream::pair();
 //
 // Errors: EPIPE for a write after shutdown() or the peer's close(), and EBADF after its own.
-// Threads: any G or thread, also several at once, who are served in turn. Operations that have been
-// made outlive it, and then fail as closed.
+// Threads: any G or thread, also several at once, who are served in turn.
+// Lifetimes: operations that have been made outlive it, and then fail as closed.
 #pragma once
 
 #include <cstddef>

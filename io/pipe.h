@@ -6,6 +6,7 @@
 // Errors: std::system_error. Writing after the reader has gone is EPIPE, never SIGPIPE. A closed
 // end gives EBADF, and an empty or moved-from one std::logic_error.
 // Threads: as for a socket, any G or thread, also several at once.
+// Lifetimes: operations that have been made outlive an end, and then fail as closed.
 #pragma once
 
 #include <span>

@@ -11,6 +11,8 @@
 //
 // Errors: std::system_error, EBADF if the descriptor is not open.
 // Cancellation: throws `cancelled`.
+// Threads: any G or thread, also several for one descriptor.
+// Lifetimes: the duplicate keeps the socket or file open until the operation is destroyed.
 #pragma once
 
 #include <memory>

@@ -6,6 +6,7 @@
 // Cancellation: it returns at once, even if the resolver hangs. The call runs on a thread that
 // belongs to no runtime, also with options::single_thread, and ends there in its own time. At most
 // 64 such calls run at once, two for each name; others queue.
+// Threads: any G or thread, also several at once.
 #pragma once
 
 #include <string>

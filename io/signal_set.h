@@ -12,6 +12,7 @@
 // faults such as SIGSEGV. next() on a closed set is EBADF.
 // Cancellation: no signal is lost.
 // Threads: any G or thread; each signal goes to one of those who wait.
+// Lifetimes: a next() that has been made outlives the set, and then fails as closed.
 #pragma once
 
 #include <csignal>

@@ -18,6 +18,8 @@
 // that is no number throws std::invalid_argument.
 // Threads: simulations on different threads are independent. Nothing of one may be used from
 // another thread.
+// Lifetimes: a socket that outlives its run fails with ENETDOWN, and a host throws
+// std::logic_error.
 #pragma once
 
 #include <chrono>

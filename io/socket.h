@@ -3,9 +3,12 @@
 // A socket is move-only, closed on exec, and tied to no runtime or P. Destroying it closes it.
 //
 // Errors: std::system_error, naming the operation and the address. A closed socket gives EBADF, and
-// a moved-from one std::logic_error. Threads: any G or thread may use it, also several at once,
-// while it is not being moved or destroyed. Operations that have been made outlive it, and then
-// fail as closed.
+// a moved-from one std::logic_error.
+// Cancellation: each operation says what it leaves. The calls here never wait.
+// Threads: any G or thread may use it, also several at once, while it is not being moved or
+// destroyed.
+// Lifetimes: operations that have been made outlive it, and then fail as closed. A buffer must
+// outlive the await.
 #pragma once
 
 #include <cstddef>

@@ -14,6 +14,7 @@
 // Destroying a stream closes it without waiting.
 //
 // Errors: std::system_error. Writing to a peer that has gone is one, and never raises SIGPIPE.
+// Cancellation: as above, unless the stream's own header says otherwise.
 // Threads: one G may read while another writes.
 // Lifetimes: a stream and a buffer must outlive the await.
 #pragma once

@@ -12,7 +12,9 @@
 //
 // Errors: std::system_error, naming the program, if it cannot be started. An empty list, or a NUL
 // in any text, throws std::invalid_argument. A child that fails is no error: see its exit_status.
+// Cancellation: see wait(), exited() and run_process().
 // Threads: any G or thread may call kill(), exited() and wait(), also several at once.
+// Lifetimes: the pipes may be moved out and outlive it. So may a wait() that has been made.
 #pragma once
 
 #include <csignal>

@@ -1,5 +1,6 @@
 // unix_stream and unix_listener: Unix domain stream sockets. They read, write, accept and serve as
-// TCP's do: see <weft/io/stream_socket.h> and <weft/io/listener.h>.
+// TCP's do: see <weft/io/stream_socket.h> and <weft/io/listener.h>. <weft/io/socket.h> has errors,
+// threads, lifetimes, closing and options.
 //
 //   auto listener = weft::unix_listener::bind("/run/app.sock");
 //   auto peer = co_await weft::unix_stream::connect("/run/app.sock");

@@ -11,6 +11,8 @@
 // throws std::system_error if it is malformed, stalls or is cut short.
 // Cancellation: it ends the reading, and the rest of the body is lost.
 // Threads: one G at a time.
+// Lifetimes: it owns its text or its generator. The body of a request lasts only as long as that
+// request; that of a response may outlive the client.
 #pragma once
 
 #include <cstddef>

@@ -6,6 +6,9 @@
 //
 // It owns the callable, so a lambda's captures stay alive; copies share it. Many Gs call it at
 // once, so it is called as const.
+//
+// Errors and cancellation: the callable's own; <weft/io/http/server.h> says what becomes of them.
+// Lifetimes: the handler and the request must outlive the task that a call gives.
 #pragma once
 
 #include <concepts>

@@ -3,6 +3,7 @@
 // Errors: a name that is no token, or a value with CR, LF or another control character but tab,
 // throws std::invalid_argument and changes nothing. Spaces around a value are dropped.
 // Lifetimes: the views that it gives last until it is changed, moved or destroyed.
+// Threads: a plain value: any number may read it while none changes it.
 #pragma once
 
 #include <cstddef>

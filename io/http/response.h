@@ -4,6 +4,9 @@
 //
 // The server writes Content-Length, Transfer-Encoding and Connection itself, and Date unless the
 // response has one. "Connection: close" in `headers` ends the connection after the response.
+//
+// Errors: a bad `location` throws std::invalid_argument. A status out of range is sent as a 500.
+// Threads: one G at a time. It is move-only, and owns its headers and its body.
 #pragma once
 
 #include <string>

@@ -10,6 +10,8 @@
 //
 // Errors: a bad pattern, or a second route for the same requests, throws std::invalid_argument.
 // Threads: set it up first; then any number of Gs may call it.
+// Lifetimes: it keeps copies of its handlers and middleware, and must outlive the task that a call
+// gives. serve() keeps a copy of the router, so later changes do not reach that.
 #pragma once
 
 #include <functional>

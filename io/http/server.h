@@ -1,8 +1,8 @@
 // serve(listener, handler, options): an HTTP/1.1 server.
 //
 //   auto listener = weft::tcp_listener::bind("127.0.0.1:8080");
-//   co_await weft::http::serve(listener, [](weft::http::request&) { return weft::http::text("hi");
-//   });
+//   const auto greet = [](weft::http::request&) { return weft::http::text("hi"); };
+//   co_await weft::http::serve(listener, greet);
 //
 // Each connection is a G, in which the handler runs for one request after another.
 //
@@ -13,7 +13,8 @@
 // std::invalid_argument at the await.
 // Cancellation: it stops accepting and closes the idle connections. Requests under way are answered
 // with "Connection: close", and cancelled if they outlast drain_timeout.
-// Lifetimes: the listener must outlive the await.
+// Threads: the handler runs on several threads at once, for different connections.
+// Lifetimes: it owns the handler and the options. The listener must outlive the await.
 #pragma once
 
 #include <chrono>

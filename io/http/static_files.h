@@ -8,6 +8,8 @@
 // regular file or a directory, gets 404.
 //
 // Errors: a root that is no directory throws std::system_error at once.
+// Cancellation: a read from the disk that has begun is waited for.
+// Threads: any number of Gs at once. The disk is read through blocking().
 #pragma once
 
 #include <string>

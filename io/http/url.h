@@ -1,4 +1,5 @@
 // url: an absolute http or https URL. A plain value. Also the encodings that URLs use.
+// Lifetimes: host() and target() refer into the url.
 #pragma once
 
 #include <cstdint>

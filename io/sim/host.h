@@ -3,6 +3,7 @@
 //
 // A `host` is a handle: copies mean the same machine. Using one outside the run that made it throws
 // std::logic_error.
+// Threads: only that of the run. No call here waits.
 #pragma once
 
 #include <cstddef>

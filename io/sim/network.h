@@ -3,6 +3,7 @@
 //
 // Outside a simulation these throw std::logic_error, and a figure that makes no sense throws
 // std::invalid_argument naming it.
+// Threads: only that of the run. No call here waits.
 #pragma once
 
 #include <chrono>

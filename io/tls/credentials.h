@@ -1,4 +1,5 @@
 // Certificates and keys, as PEM text. They are checked when a tls_client or tls_server is made.
+// Plain values, which need not outlive that call.
 #pragma once
 
 #include <string>

@@ -6,6 +6,7 @@
 //
 // Errors: std::system_error, with a tls_errc or the code of the stream beneath. After a tls_errc
 // every read fails the same way. Using one that was moved from throws std::logic_error.
+// Cancellation: see each call.
 // Threads: one G may read while another writes. Several readers, or writers, are served in turn.
 // Lifetimes: operations that have been made outlive it; close() it to end them early.
 #pragma once
