@@ -8,24 +8,23 @@
 #include <weft/weft.h>
 
 #include <atomic>
-#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
-#include <map>
-#include <stdexcept>
+#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "examples/command_line.h"
 
 namespace {
 
 namespace http = weft::http;
 
 constexpr const char* usage =
-    "usage: fetch [--parallel 8] [--timeout 60] [--print] [--ca FILE] [--cert FILE --key FILE]\n"
-    "             [URL...]\n"
-    "With no URL it reads them from standard input, one to a line. The timeout is in seconds.\n";
+    "[--parallel 8] [--timeout 60] [--print] [--ca FILE] [--cert FILE --key FILE] [URL...]\n"
+    "With no URL it reads them from standard input, one to a line. The timeout is in seconds.";
 
 struct job {
   http::client web;
@@ -80,59 +79,24 @@ weft::task<int> fetch_all(std::vector<std::string> given, http::client web, int 
   co_return all.failed ? 1 : 0;
 }
 
-struct misuse : std::invalid_argument {
-  using invalid_argument::invalid_argument;
-};
-
-int positive(const std::string& flag, std::string_view digits) {
-  int number = 0;
-  const auto [end, failed] = std::from_chars(digits.begin(), digits.end(), number);
-  if (failed != std::errc() || end != digits.end() || number <= 0)
-    throw misuse(flag + " needs a positive whole number");
-  return number;
-}
-
-http::client make_client(std::map<std::string, std::string>& flags) {
-  if (flags["--cert"].empty() != flags["--key"].empty())
-    throw misuse("--cert and --key go together");
-  weft::tls_client_options tls;
-  if (!flags["--ca"].empty()) tls.trusted = weft::pem::file(flags["--ca"]);
-  if (!flags["--cert"].empty())
-    tls.identity = {weft::pem::file(flags["--cert"]), weft::pem::file(flags["--key"])};
-
-  http::client_options options;
-  options.total_timeout = std::chrono::seconds(positive("--timeout", flags["--timeout"]));
-  if (tls.trusted || tls.identity) options.tls.emplace(tls);
-  return http::client(options);
-}
-
 }  // namespace
 
-int main(int argc, char** argv) try {
-  std::map<std::string, std::string> flags{
-      {"--parallel", "8"}, {"--timeout", "60"}, {"--ca", ""}, {"--cert", ""}, {"--key", ""}};
-  std::vector<std::string> urls;
-  bool print = false;
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
-    if (word == "--help") return std::fputs(usage, stdout) < 0 ? 1 : 0;
-    if (word == "--print")
-      print = true;
-    else if (!word.starts_with('-'))
-      urls.push_back(word);
-    else if (!flags.contains(word))
-      throw misuse("unknown option " + word);
-    else if (++i == argc || *argv[i] == '\0')
-      throw misuse(word + " needs a value");
-    else
-      flags[word] = argv[i];
-  }
-  const int parallel = positive("--parallel", flags["--parallel"]);
-  return weft::run(fetch_all(std::move(urls), make_client(flags), parallel, print));
-} catch (const misuse& error) {
-  (void)std::fprintf(stderr, "fetch: %s\n%s", error.what(), usage);
-  return 2;
-} catch (const std::exception& error) {
-  (void)std::fprintf(stderr, "fetch: %s\n", error.what());
-  return 1;
+int main(int argc, char** argv) {
+  example::command_line line(argc, argv, usage, {"--print"});
+  const int parallel = line.number("--parallel", 8, 1, 100'000);
+  const std::chrono::seconds timeout(line.number("--timeout", 60, 1, 1'000'000));
+  const bool print = line.has_switch("--print");
+  const auto authority = line.option("--ca");
+  const auto certificate = line.option("--cert");
+  const auto key = line.option("--key");
+  line.require(certificate.has_value() == key.has_value(), "--cert and --key go together");
+  const std::vector<std::string> urls = line.operands();
+  return line.run([&] {
+    weft::tls_client_options tls;
+    if (authority) tls.trusted = weft::pem::file(*authority);
+    if (certificate && key) tls.identity = {weft::pem::file(*certificate), weft::pem::file(*key)};
+    http::client_options options{.total_timeout = timeout};
+    if (tls.trusted || tls.identity) options.tls.emplace(tls);
+    return fetch_all(urls, http::client(options), parallel, print);
+  });
 }

@@ -10,18 +10,16 @@
 #include <charconv>
 #include <chrono>
 #include <cstdio>
-#include <map>
-#include <stdexcept>
+#include <optional>
 #include <string>
 #include <utility>
+
+#include "examples/command_line.h"
 
 namespace {
 
 using namespace std::chrono_literals;
 namespace http = weft::http;
-
-constexpr const char* usage =
-    "usage: http_server [--listen 127.0.0.1:8080] [--root DIR] [--cert FILE --key FILE]\n";
 
 constexpr const char* welcome =
     "weft is serving.\n\n"
@@ -45,30 +43,29 @@ http::response count(http::request& asked) {
   return http::text(count_to(last));
 }
 
-http::router make_routes(const std::string& root) {
+http::router make_routes(const std::optional<std::string>& root) {
   http::router routes;
   routes.get("/hello/{name}", [](http::request& asked) {
     return http::text("Hello, " + std::string(asked.param("name")) + "!\n");
   });
   routes.get("/count/{n}", count);
   routes.post("/echo", [](http::request& asked) { return http::text(std::move(asked.body)); });
-  if (root.empty())
+  if (!root)
     routes.get("/", [](http::request&) { return http::text(welcome); });
   else
-    routes.get("/{path...}", http::static_files(root, {.list_directories = true}));
+    routes.get("/{path...}", http::static_files(*root, {.list_directories = true}));
   return routes;
 }
 
-weft::task<> serve(std::map<std::string, std::string> flags) {
-  const http::router routes = make_routes(flags["--root"]);
-  http::server_options options;
-  if (!flags["--cert"].empty())
-    options.tls.emplace(
-        weft::tls_identity{weft::pem::file(flags["--cert"]), weft::pem::file(flags["--key"])},
-        weft::tls_server_options{.alpn = {"http/1.1", "http/1.0"}});
+weft::tls_server load_tls(const std::string& certificate, const std::string& key) {
+  return weft::tls_server({weft::pem::file(certificate), weft::pem::file(key)},
+                          {.alpn = {"http/1.1", "http/1.0"}});
+}
 
+weft::task<> serve(std::string where, http::router routes, http::server_options options) {
+  example::raise_descriptor_limit();
   weft::signal_set stop{SIGINT, SIGTERM};
-  auto listener = weft::tcp_listener::bind(flags["--listen"]);
+  auto listener = weft::tcp_listener::bind(where);
   std::printf("listening on %s://%s\n", options.tls ? "https" : "http",
               listener.local_address().to_string().c_str());
   (void)std::fflush(stdout);
@@ -81,28 +78,19 @@ weft::task<> serve(std::map<std::string, std::string> flags) {
   co_await weft::when_any(http::serve(listener, routes, options), until_stopped());
 }
 
-int refuse(const std::string& why) {
-  (void)std::fprintf(stderr, "http_server: %s\n%s", why.c_str(), usage);
-  return 2;
-}
-
 }  // namespace
 
-int main(int argc, char** argv) try {
-  std::map<std::string, std::string> flags{
-      {"--listen", "127.0.0.1:8080"}, {"--root", ""}, {"--cert", ""}, {"--key", ""}};
-  for (int i = 1; i < argc; ++i) {
-    const std::string flag = argv[i];
-    if (flag == "--help") return std::fputs(usage, stdout) < 0 ? 1 : 0;
-    if (!flags.contains(flag)) return refuse("unknown option " + flag);
-    if (++i == argc || *argv[i] == '\0') return refuse(flag + " needs a value");
-    flags[flag] = argv[i];
-  }
-  if (flags["--cert"].empty() != flags["--key"].empty())
-    return refuse("--cert and --key go together");
-  weft::run(serve(std::move(flags)));
-  return 0;
-} catch (const std::exception& error) {
-  (void)std::fprintf(stderr, "http_server: %s\n", error.what());
-  return 1;
+int main(int argc, char** argv) {
+  example::command_line line(argc, argv,
+                             "[--listen 127.0.0.1:8080] [--root DIR] [--cert FILE --key FILE]");
+  const std::string listen = line.option("--listen", "127.0.0.1:8080");
+  const auto root = line.option("--root");
+  const auto certificate = line.option("--cert");
+  const auto key = line.option("--key");
+  line.require(certificate.has_value() == key.has_value(), "--cert and --key go together");
+  return line.run([&] {
+    http::server_options options;
+    if (certificate && key) options.tls = load_tls(*certificate, *key);
+    return serve(listen, make_routes(root), std::move(options));
+  });
 }

@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "examples/command_line.h"
 
@@ -121,8 +122,8 @@ weft::task<> summarise(std::string path) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const bool named = argc > 1 && !std::string_view(argv[argc - 1]).starts_with("--");
-  const std::string path = named ? argv[argc - 1] : "-";
-  example::command_line line(argc - (named ? 1 : 0), argv, "[FILE]");
-  return line.run([&] { return summarise(path); });
+  example::command_line line(argc, argv, "[FILE]");
+  const std::vector<std::string> files = line.operands();
+  line.require(files.size() <= 1, "it reads one file");
+  return line.run([&] { return summarise(files.empty() ? "-" : files.front()); });
 }

@@ -3,10 +3,7 @@
 //   tools/run prime_sieve --count 100
 #include <weft/weft.h>
 
-#include <charconv>
 #include <cstdio>
-#include <stdexcept>
-#include <string>
 
 #include "examples/command_line.h"
 
@@ -38,19 +35,11 @@ weft::task<> print_primes(int count) {
   });
 }
 
-int parse_count(const std::string& text) {
-  constexpr int most = 100'000;  // the work grows with the square
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || *end != '\0' || count < 0 || count > most)
-    throw std::invalid_argument("--count takes 0 to " + std::to_string(most) + ", not " + text);
-  return count;
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
-  example::command_line arguments(argc, argv, "[--count 25]");
-  const std::string count = arguments.option("--count", "25");
-  return arguments.run([&] { return print_primes(parse_count(count)); });
+  example::command_line line(argc, argv, "[--count 25]");
+  // The work grows with the square.
+  const int count = line.number("--count", 25, 0, 100'000);
+  return line.run([&] { return print_primes(count); });
 }

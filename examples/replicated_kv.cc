@@ -48,31 +48,29 @@ kv::disk log_file(const std::string& path) {
 int main(int argc, char** argv) {
   constexpr const char* usage =
       "--log FILE [--listen HOST:PORT] | --key KEY [--value VALUE] [--replicas HOST:PORT,...]";
-  // No argument can hold a NUL.
-  const std::string absent(1, '\0');
   example::command_line line(argc, argv, usage);
-  const std::string log = line.option("--log", absent);
+  const auto log = line.option("--log");
   const std::string listen = line.option("--listen", "127.0.0.1:7001");
-  const std::string key = line.option("--key", absent);
-  const std::string value = line.option("--value", absent);
+  const auto key = line.option("--key");
+  const auto value = line.option("--value");
   const std::string replicas =
       line.option("--replicas", "127.0.0.1:7001,127.0.0.1:7002,127.0.0.1:7003");
 
+  line.require(log.has_value() != key.has_value(), "give either --log or --key");
+  line.require(!replicas.empty(), "--replicas needs an address");
   return line.run([&]() -> weft::task<> {
-    if ((log == absent) == (key == absent) || replicas.empty())
-      throw std::invalid_argument(std::string("give ") + usage);
-    if (log != absent) {
-      kv::replica mine(log_file(log));
+    if (log) {
+      kv::replica mine(log_file(*log));
       co_await mine.serve(example::listen(listen, "nc"));
       co_return;
     }
     const kv::client service(split(std::istringstream(replicas), ','));
     try {
-      if (value != absent) {
-        co_await weft::timeout(5s, service.put(key, value));
+      if (value) {
+        co_await weft::timeout(5s, service.put(*key, *value));
         co_return;
       }
-      const auto found = co_await weft::timeout(5s, service.get(key));
+      const auto found = co_await weft::timeout(5s, service.get(*key));
       if (!found) throw std::runtime_error("there is no such key");
       std::puts(found->c_str());
     } catch (const weft::timed_out&) {
