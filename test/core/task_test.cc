@@ -8,11 +8,13 @@
 
 #include <weft/core/attempt.h>
 #include <weft/test/support/drive.h>
+#include <weft/test/support/tracked.h>
 
 namespace {
 
 using weft::task;
 using weft::test::drive;
+using weft::test::tracked;
 
 // ASan's frames are slow, and large enough that fewer would overflow the stack.
 constexpr int deep = WEFT_ASAN ? 100'000 : 1'000'000;
@@ -38,21 +40,12 @@ task<int> chain_of(int length) {
   return chain;
 }
 
-struct counted {
-  static inline int alive = 0;
-  explicit counted(int value) : value(std::make_unique<int>(value)) { ++alive; }
-  counted(const counted& other) : counted(*other.value) {}
-  counted(counted&& other) noexcept : value(std::move(other.value)) { ++alive; }
-  ~counted() { --alive; }
-  std::unique_ptr<int> value;
-};
-
 struct message {
-  counted first, second;
+  tracked first, second;
 };
 
-task<int> sum_of(message sent) { co_return *sent.first.value + *sent.second.value; }
-task<int> value_of(counted held) { co_return *held.value; }
+task<int> sum_of(message sent) { co_return sent.first.number() + sent.second.number(); }
+task<int> value_of(tracked held) { co_return held.number(); }
 task<int> call(std::invocable auto callable) { co_return callable(); }
 
 TEST_CASE("a task runs only when it is awaited") {
@@ -107,26 +100,26 @@ TEST_CASE("a chain of awaits a million deep uses bounded stack") {
 }
 
 TEST_CASE("dropping a chain of a million unstarted tasks uses bounded stack") {
-  task<int> chain = value_of(counted(1));
+  task<int> chain = value_of(tracked(1));
   for (int i = 0; i < deep; ++i) chain = plus_one(std::move(chain));
-  CHECK(counted::alive == 1);
+  CHECK(tracked::alive == 1);
   chain = {};
-  CHECK(counted::alive == 0);
+  CHECK(tracked::alive == 0);
 }
 
 TEST_CASE("temporaries in a co_await expression are destroyed exactly once") {
   drive([](bool choice) -> task<> {
-    const counted a(1);
-    const counted b(2);
+    const tracked a(1);
+    const tracked b(2);
     int sum = co_await sum_of(message{a, b});
-    sum += co_await value_of(counted(4));
-    sum += co_await call([a] { return *a.value * 8; });
-    sum += co_await (choice ? value_of(counted(16)) : value_of(b));
-    sum += choice ? co_await value_of(counted(32)) : co_await value_of(b);
+    sum += co_await value_of(tracked(4));
+    sum += co_await call([a] { return a.number() * 8; });
+    sum += co_await (choice ? value_of(tracked(16)) : value_of(b));
+    sum += choice ? co_await value_of(tracked(32)) : co_await value_of(b);
     CHECK(sum == 63);
-    CHECK(counted::alive == 2);
+    CHECK(tracked::alive == 2);
   }(true));
-  CHECK(counted::alive == 0);
+  CHECK(tracked::alive == 0);
 }
 
 TEST_CASE("attempt gives the value, or the error and its code") {

@@ -21,6 +21,7 @@
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
 #include <weft/test/support/io.h>
+#include <weft/test/support/parking.h>
 #include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
@@ -33,16 +34,6 @@ using doctest::Contains;
 using test::message_of;
 using test::on_each_poller;
 using addresses = std::vector<address>;
-
-// Whether it ended by being cancelled.
-task<bool> ends_cancelled(join_handle<>& running) {
-  try {
-    co_await running;
-  } catch (const cancelled&) {
-    co_return true;
-  }
-  co_return false;
-}
 
 task<tcp_stream> greeted_client(tcp_listener& listener) {
   tcp_stream client = co_await tcp_stream::connect(listener.local_address());
@@ -101,7 +92,7 @@ TEST_CASE("on shutdown idle connections close at once, and active ones finish") 
     co_await active.write_all("b");
     const std::string reply = co_await test::read_text(active);
     CHECK(reply == "ab");
-    const bool was_cancelled = co_await ends_cancelled(serving);
+    const bool was_cancelled = co_await test::throws<cancelled>(serving);
     CHECK(was_cancelled);
   });
 }
@@ -116,7 +107,7 @@ TEST_CASE("handlers that outlast the drain timeout are cancelled, and not before
     serving.cancel();
     co_await test::read_text(client);
     CHECK(now() - stopped >= 20ms);
-    const bool was_cancelled = co_await ends_cancelled(serving);
+    const bool was_cancelled = co_await test::throws<cancelled>(serving);
     CHECK(was_cancelled);
   });
 }

@@ -168,7 +168,7 @@ TEST_CASE("a buffered reader conforms") {
 }
 
 TEST_CASE("a vectored write sends many buffers of any size as one message") {
-  const std::string whole = test::patterned(700'000);
+  const std::string whole = test::pattern(700'000);
   std::vector<const_buffer> parts;
   std::mt19937 random(1);  // NOLINT(cert-*)
   for (std::string_view rest = whole; !rest.empty(); rest.remove_prefix(parts.back().size()))
@@ -203,7 +203,7 @@ TEST_CASE("a vectored write sends many buffers of any size as one message") {
 
 TEST_CASE("copy joins streams of different kinds, from a fiber too") {
   on_each_poller([]() -> task<> {
-    const std::string sent = test::patterned(500'000);
+    const std::string sent = test::pattern(500'000);
     auto pipe = open_pipe();
     auto memory = memory_stream::pair();
     auto copier = go_fiber([&] {

@@ -29,13 +29,6 @@ using weft::when_all;
 using weft::when_any;
 using weft::with_scope;
 
-task<int> number(int value) { co_return value; }
-
-task<> fail(const char* why) {
-  throw std::runtime_error(why);
-  co_return;
-}
-
 task<> fail_when_cancelled(const char* why) {
   try {
     co_await forever();
@@ -43,8 +36,6 @@ task<> fail_when_cancelled(const char* why) {
     throw std::runtime_error(why);
   }
 }
-
-task<> hold_forever(tracer /*held*/) { co_await forever(); }
 
 // The messages of what a task throws, the later errors included.
 task<std::string> errors_of(task<> work) {

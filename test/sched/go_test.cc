@@ -25,15 +25,6 @@ using doctest::Contains;
 using weft::go;
 using weft::task;
 
-task<int> number(int value) { co_return value; }
-
-task<> fail(const char* why) {
-  throw std::runtime_error(why);
-  co_return;
-}
-
-task<> hold_forever(tracer /*held*/) { co_await forever(); }
-
 TEST_CASE("run gives the result of main, or its exception") {
   int target = 0;
   CHECK(weft::run(number(1)) == 1);

@@ -1,4 +1,4 @@
-// Where Gs are queued, who takes them, and that none starves. Also timers.
+// Where Gs are queued, who takes them, and that none starves.
 #include <doctest/doctest.h>
 #include <semaphore.h>
 #include <unistd.h>

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <chrono>
 #include <concepts>
+#include <stdexcept>
 #include <thread>
+#include <utility>
 
 #include <weft/core/internal/platform.h>
 #include <weft/io/runtime.h>
@@ -50,5 +52,14 @@ class tracer {
  private:
   std::atomic<int>* destroyed_;
 };
+
+inline task<int> number(int value) { co_return value; }
+
+inline task<> fail(const char* why) {
+  throw std::runtime_error(why);
+  co_return;
+}
+
+inline task<> hold_forever(tracer /*held*/) { co_await forever(); }
 
 }  // namespace weft::test

@@ -21,6 +21,7 @@
 #include <weft/sched/sleep.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/when_all.h>
+#include <weft/test/support/pattern.h>
 
 namespace weft::test {
 
@@ -30,13 +31,6 @@ struct stream_traits {
   // Whether several Gs may write at once.
   bool shared_writes = true;
 };
-
-// Bytes in which a gap, a repeat or a swap shows.
-inline std::string patterned(std::size_t size) {
-  std::string bytes(size, '\0');
-  for (std::size_t i = 0; i < size; ++i) bytes[i] = static_cast<char>(i * 31 + i / 251);
-  return bytes;
-}
 
 inline task<std::string> read_everything(any_reader from) {
   std::string all;
@@ -82,7 +76,7 @@ struct link {
 };
 
 inline task<> bytes_arrive_in_order_and_the_end_repeats(link& on) {
-  const std::string sent = patterned(300'000);
+  const std::string sent = pattern(300'000);
   const std::string got = co_await on.read_during(write_and_end(on.writer, sent));
   CHECK(got.size() == sent.size());
   CHECK((got == sent));
@@ -105,7 +99,7 @@ inline task<> write_in_pieces(any_writer& to, std::string_view rest) {
 }
 
 inline task<> write_counts_what_it_took(link& on) {
-  const std::string sent = patterned(200'000);
+  const std::string sent = pattern(200'000);
   const std::string got = co_await on.read_during(write_in_pieces(on.writer, sent));
   CHECK((got == sent));
 }
@@ -173,7 +167,7 @@ inline task<> timeouts_lose_no_byte(link& on) {
   const result<std::size_t> idle =
       co_await attempt(timeout(milliseconds(1), on.reader.read(buffer)));
   CHECK(idle.error() == std::errc::timed_out);
-  const std::string sent = patterned(500);
+  const std::string sent = pattern(500);
   std::string got;
   co_await when_all(trickle(on.writer, sent), read_impatiently(on.reader, got));
   CHECK((got == sent));

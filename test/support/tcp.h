@@ -8,6 +8,7 @@
 
 #include <weft/io/tcp_listener.h>
 #include <weft/sched/when_all.h>
+#include <weft/test/support/pattern.h>
 
 namespace weft::test {
 
@@ -43,13 +44,6 @@ inline task<> echo(tcp_stream peer) {
   std::array<char, 4096> buffer;
   while (const std::size_t n = co_await peer.read(buffer))
     co_await peer.write_all(std::span(buffer).first(n));
-}
-
-// No stretch of it repeats soon, so a lost or doubled byte shows.
-inline std::string pattern(std::size_t size) {
-  std::string text(size, '\0');
-  for (std::size_t i = 0; i < size; ++i) text[i] = static_cast<char>(i + i / 251);
-  return text;
 }
 
 }  // namespace weft::test

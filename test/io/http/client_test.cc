@@ -77,7 +77,7 @@ struct fixture {
         .get("/port", [](request& r) { return http::text(std::to_string(r.peer().port())); })
         .get("/tls", [](request& r) { return http::text(r.tls() ? r.tls()->cipher : "none"); })
         .post("/echo", [](request& r) { return http::text(std::move(r.body)); })
-        .get("/large", [](request&) { return http::text(in_pieces(test::patterned(300'000))); })
+        .get("/large", [](request&) { return http::text(in_pieces(test::pattern(300'000))); })
         .get("/unending", [](request&) { return http::text(unending(1ms)); })
         .get("/loop", [](request&) { return http::redirect("loop"); })
         .any("/to/{status}", [](request& r) {
@@ -133,7 +133,7 @@ TEST_CASE_FIXTURE(fixture, "a connection is used again once its body has been re
   for (const std::string& origin : {serve(), serve(secured())}) {
     CAPTURE(origin);
     const std::string port = text(web.get(origin + "/port"));
-    CHECK((text(web.get(origin + "/large")) == test::patterned(300'000)));
+    CHECK((text(web.get(origin + "/large")) == test::pattern(300'000)));
     CHECK(text(web.head(origin + "/large")).empty());
     CHECK(text(web.post(origin + "/describe", "text/plain", "x")) == "POST x Content-Type");
     CHECK((text(web.get(origin + "/tls")) == "none") == origin.starts_with("http:"));
@@ -207,7 +207,7 @@ TEST_CASE_FIXTURE(fixture, "a large body is echoed while it is being sent, and t
   routes.post("/proxy", [url, web = web](request& r) {
     return web.post(url, "text/plain", std::move(r.body));
   });
-  const std::string sent = test::patterned(300'000);
+  const std::string sent = test::pattern(300'000);
   CHECK((text(web.post(serve() + "/proxy", "text/plain", in_pieces(sent))) == sent));
 }
 

@@ -96,7 +96,7 @@ TEST_CASE("both sides write at once through a pipe that holds seven bytes") {
   run(
       []() -> task<> {
         tls_pair ends = co_await secure_in_memory(7);
-        const std::string sent = test::patterned(20'000);
+        const std::string sent = test::pattern(20'000);
         const auto all = co_await when_all(
             test::write_and_end(ends.first, sent), test::write_and_end(ends.second, sent),
             test::read_everything(ends.first), test::read_everything(ends.second));
