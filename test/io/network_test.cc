@@ -247,14 +247,21 @@ TEST_CASE("a Unix listener serves, owns its path, and names it in errors") {
       listener = unix_listener::bind(name, 0);
       CHECK_THROWS_WITH(unix_listener::bind(name), Contains("already in use"));
       CHECK(std::filesystem::exists(path) == (name == path));
-      // The second finds the queue full.
       unix_stream first = co_await unix_stream::connect(name);
+      // The queue is full now, until the first is accepted.
+      const auto hasty = co_await attempt(timeout(1ms, unix_stream::connect(name)));
+      CHECK(hasty.error() == std::errc::timed_out);
+      auto patient = go(unix_stream::connect(name));
       const auto greet = [](unix_stream peer) -> task<> { co_await peer.write_all("hi"); };
-      auto raced = co_await when_any(unix_stream::connect(name), listener.serve(greet));
-      std::array<char, 4> buffer{};
-      const std::size_t count = co_await first.read(buffer);
-      CHECK(count == 2);
-      CHECK(std::get<0>(raced).has_value());
+      auto serving = go(listener.serve(greet));
+      unix_stream second = co_await patient;
+      for (unix_stream* const each : {&first, &second}) {
+        std::array<char, 4> buffer{};
+        const std::size_t count = co_await each->read(buffer);
+        CHECK(count == 2);
+      }
+      const bool was_cancelled = co_await test::stop(serving);
+      CHECK(was_cancelled);
     });
     CHECK(!std::filesystem::exists(path));
   }

@@ -146,9 +146,7 @@ TEST_CASE("serve backs off while descriptors run out, and resumes") {
     tcp_stream client = co_await tcp_stream::connect(listener.local_address());
     rlimit usual{};
     getrlimit(RLIMIT_NOFILE, &usual);
-    const int lowest_free = dup(0);
-    close(lowest_free);
-    const rlimit none_left{static_cast<rlim_t>(lowest_free), usual.rlim_max};
+    const rlimit none_left{STDERR_FILENO + 1, usual.rlim_max};
     setrlimit(RLIMIT_NOFILE, &none_left);
     go(listener.serve(echo));
     // It waits on a timer, rather than trying again at once.

@@ -224,6 +224,8 @@ TEST_CASE("dumps and traces of a busy runtime, from inside and outside, disturb 
   const channel<int> shared;
   std::atomic<int> rounds = 0;
   runtime busy({.procs = 3});
+  busy.go(outer, channel<int>());
+  spin_until([&] { return count(busy.dump(), "1 waiting") == 1; });
   for (int i = 0; i < 6; ++i) {
     busy.go([&, i]() -> task<> {
       for (;; ++rounds) {
@@ -232,8 +234,6 @@ TEST_CASE("dumps and traces of a busy runtime, from inside and outside, disturb 
       }
     });
   }
-  busy.go(outer, channel<int>());
-  spin_until([&] { return count(busy.dump(), "in outer") == 1; });
   for (int dumps = 0; dumps < scaled(60) || rounds < scaled(60); ++dumps) {
     busy.start_trace({.max_events = 30});
     REQUIRE(count(busy.dump(), "in outer") == 1);

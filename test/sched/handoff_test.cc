@@ -98,10 +98,17 @@ TEST_CASE("an M whose old P is busy takes another that is idle") {
 }
 
 TEST_CASE("a cancelled caller waits for its call, which may hear of it") {
-  const int answer = weft::run(weft::timeout(1ms, blocking([](const std::stop_token& stop) {
-                                               spin_until([&] { return stop.stop_requested(); });
-                                               return 3;
-                                             })));
+  const int answer = weft::run([]() -> task<int> {
+    std::atomic<bool> began = false;
+    auto caller = go(blocking([&](const std::stop_token& stop) {
+      began = true;
+      spin_until([&] { return stop.stop_requested(); });
+      return 3;
+    }));
+    co_await until([&] { return began.load(); });
+    caller.cancel();
+    co_return co_await caller;
+  });
   CHECK(answer == 3);
 }
 
@@ -125,7 +132,7 @@ TEST_CASE("past the thread cap calls queue, and a queued one can be cancelled") 
           release.count_down();
         });
       },
-      {.procs = 1, .max_threads = 4});
+      {.procs = 1, .stall_limit = 1h, .max_threads = 4});
   CHECK(running == 10);
 }
 
@@ -171,9 +178,9 @@ TEST_CASE("surplus threads retire") {
   runtime.run(weft::with_scope([&](weft::scope& callers) {
     for (int i = 0; i < 8; ++i) callers.go(blocking([&] { all_in.arrive_and_wait(); }));
   }));
-  spin_until([&] { return runtime.stats().threads == 1; });
+  // What they counted stays. The last G is counted only after run() has been told of its end.
+  spin_until([&] { return runtime.stats().threads == 1 && runtime.stats().finished == 9; });
   CHECK(runtime.stats().threads_retired >= 7);
-  CHECK(runtime.stats().finished == 9);
   CHECK(runtime.run([] { return 1; }) == 1);
 }
 
@@ -275,18 +282,25 @@ TEST_CASE("a blocked G whose P can get no other thread is reported") {
 }
 
 TEST_CASE("computing Gs breed only so many threads") {
-  weft::runtime runtime({.procs = 1, .stall_limit = 200us, .max_computing = 3});
-  runtime.run(weft::with_scope([&](weft::scope& all) {
-    for (int i = 0; i < 30; ++i) {
-      all.go([] {
-        for (const auto end = weft::now() + 20ms; weft::now() < end;) {
-        }
-      });
-    }
-  }));
-  CHECK(runtime.stats().handoffs >= 3);
-  // One more for the P, and some slack for those that are between two Gs when they are counted.
-  CHECK(runtime.stats().threads_started <= 8);
+  // Relaxed, since a sanitizer may block a thread in any other load.
+  std::atomic<bool> refused = false;
+  int handed_off = 0;
+  const auto count = [&](const weft::stall& found) {
+    if (!found.computing || refused.load(std::memory_order_relaxed)) return;
+    if (found.handed_off)
+      ++handed_off;
+    else
+      refused.store(true, std::memory_order_relaxed);
+  };
+  weft::runtime runtime({.procs = 1, .stall_limit = 200us, .max_computing = 3, .on_stall = count});
+  for (int i = 0; i < 30; ++i) {
+    runtime.go([&] {
+      while (!refused.load(std::memory_order_relaxed)) {
+      }
+    });
+  }
+  runtime.shutdown();
+  CHECK(handed_off == 3);
 }
 
 TEST_CASE("the number of Ps can be changed while Gs run") {

@@ -91,7 +91,7 @@ TEST_CASE("an idle P steals from the queue and the forks of a busy one") {
 }
 
 TEST_CASE("an idle runtime's threads sleep until there is work") {
-  weft::runtime runtime({.procs = 4});
+  weft::runtime runtime(steady(4));
   runtime.run([] { return weft::when_all(weft::sleep(1ms), weft::sleep(2ms)); });
   spin_until([&] { return runtime.stats().idle_procs == 4; });
   const weft::statistics idle = runtime.stats();

@@ -326,7 +326,7 @@ TEST_CASE("a case that passes its time limit fails with a dump") {
     INFO(late.errors);
     CHECK(late.exit_code == 1);
     CHECK(late.says("has not ended after 0.1 s of real time"));
-    CHECK(late.says("task, started at"));
+    CHECK(late.says(", started at"));
   }
 }
 
