@@ -111,6 +111,21 @@ TEST_CASE("where io_uring is refused everything works on epoll, and asking for i
   CHECK(run([] { return poller_name(); }) == "uring");
 }
 
+TEST_CASE("a later P that gets no ring uses epoll beside one that has a ring") {
+  runtime mixed(steady(1));
+  on_thread_denying(SYS_io_uring_setup, ENOMEM, [&] { mixed.set_procs(2); });
+  std::atomic<int> arrived = 0;
+  const auto on_a_p_of_its_own = [&] {
+    ++arrived;
+    spin_until([&] { return arrived == 2; });
+    return round_trip();
+  };
+  auto first = mixed.go(on_a_p_of_its_own);
+  CHECK(mixed.run(on_a_p_of_its_own) == "hello");
+  CHECK(wait(first) == "hello");
+  CHECK(mixed.stats().io_requests > 0);
+}
+
 // The reader's request was flushed by the very M that `hold_the_m` then keeps.
 task<> read_beside(const std::function<void(std::latch&)>& hold_the_m) {
   connection link = co_await connected_pair();

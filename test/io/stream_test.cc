@@ -64,8 +64,6 @@ TEST_CASE("memory streams conform") {
 }
 
 TEST_CASE("pipes conform, and raise no SIGPIPE") {
-  // The test runner may have left it ignored.
-  std::signal(SIGPIPE, SIG_DFL);
   on_each_poller([] {
     return check_one_way_stream([]() -> pair_task<pipe_writer, pipe_reader> {
       auto ends = open_pipe();

@@ -159,6 +159,47 @@ TEST_CASE("serve backs off while descriptors run out, and resumes") {
   });
 }
 
+TEST_CASE("a close on another P wakes a reader, and the peer sees the end") {
+  run_on_each_poller(steady(2), []() -> task<> {
+    connection link = co_await connected_pair();
+    const std::uint64_t parked = stats().parked;
+    std::atomic<bool> holds_the_other_p = false;
+    auto closer = go([&] {
+      holds_the_other_p = true;
+      spin_until([&] { return stats().parked > parked; });
+      link.far.close();
+    });
+    spin_until([&] { return holds_the_other_p.load(); });
+    const auto woken = co_await attempt(read_text(link.far));
+    CHECK(woken.error() == std::errc::bad_file_descriptor);
+    co_await closer;
+    CHECK((co_await read_text(link.near)).empty());
+  });
+}
+
+TEST_CASE("a G that drains an always-ready socket starves neither other I/O nor the global queue") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    std::atomic<int> reads = 0;
+    runtime one({.procs = 1, .io = kind, .stall_limit = 1h});
+    connection flooded = one.run(connected_pair);
+    one.go([&]() -> task<> {
+      for (const std::string chunk(4096, 'x');;) co_await flooded.near.write_all(chunk);
+    });
+    one.go([&]() -> task<> {
+      for (std::array<char, 16> buffer{};; ++reads) co_await flooded.far.read(buffer);
+    });
+    spin_until([&] { return reads > 100; });
+    CHECK(one.run([]() -> task<std::string> {
+      connection link = co_await connected_pair();
+      auto reader = go(read_text(link.far, 1));
+      co_await sleep(100us);
+      co_await link.near.write_all("x");
+      co_return co_await reader;
+    }) == "x");
+    one.shutdown();
+  }
+}
+
 // Each round trip is two requests from each end.
 task<> exchange(connection link, int rounds, std::atomic<int>& completed) {
   auto echoing = go(echo, std::move(link.far));

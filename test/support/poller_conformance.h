@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <csignal>
 #include <functional>
 #include <memory>
 #include <string>
@@ -218,6 +219,8 @@ TEST_CASE("a write_all that is cut short says how far it got, and later writes f
 }
 
 TEST_CASE("a write to a peer that has gone is an error, and a reset is no end of stream") {
+  // The test runner may have left it ignored.
+  std::signal(SIGPIPE, SIG_DFL);
   on_each_poller([]() -> task<> {
     connection closed = co_await connected_pair();
     closed.far.close();

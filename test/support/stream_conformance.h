@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <csignal>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -185,10 +186,15 @@ inline task<> close_wakes_a_reader(link& on) {
 }
 
 inline task<> writing_to_a_peer_that_has_gone_is_an_error(link& on) {
+  // The test runner may have left it ignored.
+  std::signal(SIGPIPE, SIG_DFL);
   co_await on.reader.close();
   const std::string bytes(1000, 'x');
   result<> written;
   while (written) written = co_await attempt(on.writer.write_all(bytes));
+  CHECK(failed_with<std::system_error>(written));
+  // The first failure may have been a reset, which raises no signal.
+  written = co_await attempt(on.writer.write_all(bytes));
   CHECK(failed_with<std::system_error>(written));
 }
 
