@@ -4,6 +4,10 @@
 //   else log(got.error());
 //
 // For a primitive operation, also under timeout(), nothing is thrown on the way.
+//
+// Cancellation: `cancelled` is thrown as it would be without this.
+// Threads: as for the awaitable.
+// Lifetimes: an rvalue is moved in; an lvalue is borrowed.
 #pragma once
 
 #include <utility>

@@ -1,5 +1,10 @@
 // Why an operation has no value: it was cancelled, or it has an error. Making, passing and
 // inspecting a failure throws nothing; only raise() does.
+//
+// Errors: if there is no memory to keep an error, std::bad_alloc takes its place. Raising an empty
+// failure throws std::logic_error.
+// Threads: a plain value: any number may read it while none changes it.
+// Lifetimes: copies share the exception object, and keep it alive.
 #pragma once
 
 #include <exception>

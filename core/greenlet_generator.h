@@ -5,7 +5,10 @@
 //     return weft::greenlet_generator<const node&>([&](auto& yield) { whole.visit(yield); });
 //   }
 //
-// Errors: an exception that leaves the body is thrown at the consumer.
+// Errors: an exception that leaves the body is thrown at the consumer. So is, at the first item, a
+// std::system_error if no stack can be had, or std::invalid_argument for a bad stack_size.
+//
+// Cancellation: only a wait() in the body meets it; `cancelled` then comes out at the consumer.
 //
 // Lifetimes: the generator owns the body. Dropping or closing it midway throws greenlet_exit from
 // the paused yield, and returns once the body has ended. C code cannot be unwound safely: under it,

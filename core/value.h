@@ -7,6 +7,11 @@
 // Types must match exactly: as<long>() of an int throws bad_value_cast, which names both. A string
 // literal is stored as a std::string. An object of up to 32 bytes whose move cannot throw is stored
 // without allocation. A value is move-only, and empty once moved from.
+//
+// Errors: making one throws what the object's constructor does, or std::bad_alloc. Moving never
+// throws.
+// Threads: as for the object that it holds.
+// Lifetimes: a reference from as() lasts until the value is moved, assigned to or destroyed.
 #pragma once
 
 #include <concepts>

@@ -1,5 +1,7 @@
 // What reads and writes take: a view of any contiguous range of char, unsigned char or std::byte.
 // It does not own the bytes, which must stay where they are until the await ends.
+// A view is a plain value, and nothing here throws. No one else may use the bytes of a read while
+// it is under way, or change those of a write.
 #pragma once
 
 #include <concepts>

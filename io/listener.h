@@ -1,5 +1,5 @@
 // What TCP and Unix listeners share: accept() and serve(). <weft/io/socket.h> has errors, threads,
-// closing and options.
+// lifetimes, closing and options.
 #pragma once
 
 #include <chrono>
@@ -82,6 +82,8 @@ class listener : public socket_base {
   //
   // Cancellation: it stops accepting, sets `draining`, and waits for the handlers, which it cancels
   // at the drain timeout. Then it throws `cancelled`. The listener stays open.
+  // Threads: the handler is called on several threads at once, for different connections.
+  // Lifetimes: the task owns the handler. `draining` outlives every call of it.
   template <connection_handler<Stream> Handler>
   task<> serve(Handler handler, serve_options settings = {}) {
     return own_and_serve(shared(), std::move(handler), settings);

@@ -16,6 +16,7 @@
 //
 // Errors: as weft::run. WEFT_SEED wins over `seed`, and makes explore() try that seed alone; one
 // that is no number throws std::invalid_argument.
+// Cancellation: as weft::run: when `main` ends, the Gs that are left are cancelled and waited for.
 // Threads: simulations on different threads are independent. Nothing of one may be used from
 // another thread.
 // Lifetimes: a socket that outlives its run fails with ENETDOWN, and a host throws

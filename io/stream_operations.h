@@ -1,5 +1,6 @@
 // The operations that read, write and write_all return on sockets and pipes.
-// <weft/io/stream_socket.h> has their contracts.
+// <weft/io/stream_socket.h> has their contracts, and <weft/io/socket.h> errors, threads and
+// lifetimes.
 #pragma once
 
 #include <sys/socket.h>

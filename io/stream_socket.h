@@ -1,4 +1,5 @@
-// What TCP and Unix streams share. <weft/io/socket.h> has errors, threads, closing and options.
+// What TCP and Unix streams share. <weft/io/socket.h> has errors, threads, lifetimes, closing and
+// options.
 //
 // One G may read while another writes. Several readers, or several writers, are served in turn, and
 // a write_all is never interleaved with another. A write to a peer that has gone is an error, never

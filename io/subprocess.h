@@ -12,6 +12,8 @@
 //
 // Errors: std::system_error, naming the program, if it cannot be started. An empty list, or a NUL
 // in any text, throws std::invalid_argument. A child that fails is no error: see its exit_status.
+// If the program ignores SIGCHLD or reaps the child itself, the status is lost: wait() fails with
+// ECHILD, or start() does if the child has gone by then. kill() never hits another process.
 // Cancellation: see wait(), exited() and run_process().
 // Threads: any G or thread may call kill(), exited() and wait(), also several at once.
 // Lifetimes: the pipes may be moved out and outlive it. So may a wait() that has been made.

@@ -1,5 +1,5 @@
 // tcp_listener: accepts TCP connections. <weft/io/listener.h> has accept() and serve(), and
-// <weft/io/socket.h> errors, threads, closing and options.
+// <weft/io/socket.h> errors, threads, lifetimes, closing and options.
 //
 //   auto listener = weft::tcp_listener::bind("127.0.0.1:7000");
 //   co_await listener.serve(echo);

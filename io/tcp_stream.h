@@ -1,5 +1,6 @@
 // tcp_stream: a TCP connection, over IPv4 or IPv6. <weft/io/stream_socket.h> has reading and
-// writing, and <weft/io/socket.h> errors, threads, closing and options. TCP_NODELAY is on.
+// writing, and <weft/io/socket.h> errors, threads, lifetimes, closing and options. TCP_NODELAY is
+// on.
 #pragma once
 
 #include <chrono>

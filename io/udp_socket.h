@@ -1,5 +1,5 @@
-// udp_socket: datagrams over IPv4 or IPv6. <weft/io/socket.h> has errors, threads, closing and
-// options.
+// udp_socket: datagrams over IPv4 or IPv6. <weft/io/socket.h> has errors, threads, lifetimes,
+// closing and options.
 //
 //   auto socket = weft::udp_socket::bind("127.0.0.1:5353");
 //   weft::datagram got = co_await socket.receive_from(buffer);

@@ -2,6 +2,7 @@
 //
 // The functions look at the runtime of the calling G, real or simulated. Outside one they throw
 // std::logic_error; weft::runtime has the same for other threads. All are thread-safe.
+// None is a wait, so cancellation does not reach them. The texts that they give are copies.
 #pragma once
 
 #include <cstddef>
@@ -24,8 +25,9 @@ void set_name(std::string_view name);
 std::string dump();
 
 // Until the runtime ends, `signal` writes dump() to standard error, from a thread of its own: so it
-// works when every P is stuck. A signal that cannot be caught throws std::invalid_argument, and one
-// that is bound already std::logic_error.
+// works when every P is stuck. A signal_set, or another runtime, that has the signal gets it too.
+// A signal that cannot be caught throws std::invalid_argument, one that this runtime has bound
+// already std::logic_error, and a lack of threads or descriptors std::system_error.
 void dump_on_signal(int signal);
 
 struct trace_options {

@@ -1,5 +1,8 @@
 // How a runtime is set up. Every field has a default that suits a service; one that makes no sense
 // throws std::invalid_argument, naming it.
+//
+// Lifetimes: the runtime keeps a copy. What the two callbacks refer to must outlive it. on_error
+// may be called later still: a join_handle that outlives the runtime reports an unseen error to it.
 #pragma once
 
 #include <chrono>
@@ -57,7 +60,7 @@ struct options {
   std::function<void(const stall&)> on_stall;
 
   // Gets the errors that are not thrown to anyone, such as those of serve()'s handlers, on any
-  // thread. By default they go to standard error.
+  // thread and perhaps on several at once. By default they go to standard error.
   std::function<void(std::string_view context, const std::exception_ptr&)> on_error;
 };
 

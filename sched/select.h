@@ -15,6 +15,8 @@
 //
 // Errors: the winner's is thrown, such as channel_closed or the exception of a joined G.
 // Cancellation: throws `cancelled`, and no arm has taken effect.
+// Threads: a select belongs to the G that awaits it. Other Gs may use the same sources meanwhile,
+// except a ticker or a join handle, which takes one G at a time.
 // Lifetimes: an rvalue is moved in; an lvalue is borrowed, as a ticker or a join handle should be.
 #pragma once
 

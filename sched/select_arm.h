@@ -17,6 +17,8 @@
 //    under the lock that withdraw() takes sees to that, and so does wait_queue.
 // 3. An arm that was withdrawn may be polled and enlisted again.
 // 4. try_select() never enlists, and may run outside any G: poll() and finish() cannot use self().
+// 5. If poll() or enlist() throws, the arm must have had no effect. The select withdraws the others
+//    and throws that, unless one of them has won meanwhile.
 #pragma once
 
 #include <concepts>

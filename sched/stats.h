@@ -1,5 +1,8 @@
 // A look at the runtime that the calling G belongs to. Outside one, these throw std::logic_error;
 // weft::runtime has the same functions for other threads.
+//
+// Threads: any number of Gs at once. None of these is a wait, so cancellation does not reach them.
+// Lifetimes: `statistics` is a copy, and the poller's name lasts as long as the program.
 #pragma once
 
 #include <cstddef>
@@ -55,7 +58,7 @@ unsigned procs();
 // it is running. Throws std::invalid_argument for a number that options::procs would not take.
 unsigned set_procs(unsigned count);
 
-// Which poller does the I/O: "uring" or "epoll".
+// Which poller does the I/O: "uring" or "epoll", or in the simulator "sim".
 std::string_view poller_name();
 
 }  // namespace weft

@@ -12,6 +12,9 @@
 // threads may be copying it at once.
 //
 // Lifetimes: a value is destroyed when the last G or thread that has it replaces it or ends.
+// The variable must outlive each call on it, but not the Gs that have set it.
+//
+// Errors: those of copying or moving a T, and std::bad_alloc. A set() that throws changes nothing.
 #pragma once
 
 #include <concepts>

@@ -8,6 +8,8 @@
 //
 // Cancellation: throws `cancelled`; no tick is lost.
 // Threads: one G at a time may await it. reset() and stop() may be called from any thread.
+// Lifetimes: it must not be moved or destroyed while it is awaited. Otherwise it is tied to no
+// runtime.
 // Misuse: a period that is not positive, or a second G awaiting, throws std::logic_error.
 #pragma once
 

@@ -3,6 +3,7 @@
 // If the pipeline waits, `items | end` is a task, which owns it. Otherwise it runs at once and
 // gives the result. Either way every stage has been closed before the result, an error or a
 // cancellation comes out. A function may return its result, or an awaitable of it.
+// Threads and lifetimes: as in <weft/core/pipeline/pipeline.h>.
 #pragma once
 
 #include <concepts>

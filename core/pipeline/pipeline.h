@@ -13,6 +13,9 @@
 // is reported. Errors from closing are not lost: see later_errors(). Dropping a pipeline never
 // waits.
 //
+// Cancellation: it reaches the source or the function that is waiting. A next() after one that was
+// cancelled throws std::logic_error, so that a cut-off stream never looks like a whole one.
+//
 // Lifetimes: a pipeline owns its functions, so their captures are safe in coroutines. It owns a
 // source that is an rvalue; an lvalue is borrowed, and left open. An item, and whatever it refers
 // to, is valid until the next is asked for. Moving a pipeline that has been read from may throw

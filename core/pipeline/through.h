@@ -9,6 +9,8 @@
 // either kind or a pipeline. It is called when the first item is asked for, and the pipeline keeps
 // it alive, so a lambda may have captures. However it ends, the stages before it are then closed:
 // it need not close its argument.
+//
+// Errors, cancellation, threads and lifetimes: as in <weft/core/pipeline/pipeline.h>.
 #pragma once
 
 #include <concepts>

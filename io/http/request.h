@@ -2,6 +2,7 @@
 //
 // Lifetimes: it, the views that it gives and its body last until the response has been sent, so a
 // streamed response may go on using them. None of them may be kept beyond that.
+// Errors: see param() and the constructor; the body has its own, and says what cancelling loses.
 // Threads: one G at a time may read the body or change the headers.
 #pragma once
 

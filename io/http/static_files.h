@@ -10,6 +10,7 @@
 // Errors: a root that is no directory throws std::system_error at once.
 // Cancellation: a read from the disk that has begun is waited for.
 // Threads: any number of Gs at once. The disk is read through blocking().
+// Lifetimes: it keeps copies of its arguments. A streamed body keeps its file open.
 #pragma once
 
 #include <string>

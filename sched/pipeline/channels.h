@@ -1,4 +1,7 @@
 // From a channel into a pipeline, and back. Neither starts a G.
+//
+// Errors, cancellation and threads: as in <weft/core/pipeline/pipeline.h>.
+// Lifetimes: each keeps a handle of its own to the channel.
 #pragma once
 
 #include <concepts>

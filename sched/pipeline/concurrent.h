@@ -12,6 +12,8 @@
 // Gs only through the G that awaits the end, so a shield there holds for them too.
 //
 // Lifetimes: items cross between Gs, so references are copied, and views must be made owning first.
+//
+// Threads: the stages before a concurrent one may run in parallel with those after it.
 #pragma once
 
 #include <concepts>

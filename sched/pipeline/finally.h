@@ -6,6 +6,8 @@
 // cancellation or an early stop, it closes the stages before it and then awaits cleanup(), once,
 // shielded from cancellation. An error from that is reported like any other. If the pipeline is
 // dropped instead, cleanup() is not called: dropping never waits.
+//
+// Lifetimes: the pipeline owns `cleanup`, so its captures last until it has been awaited.
 #pragma once
 
 #include <concepts>

@@ -7,6 +7,7 @@
 //
 // Errors: in order, an error takes its item's place: the results before it are delivered, and then
 // the other calls are cancelled. With order::as_finished they are cancelled at once.
+// Threads: the calls of `function` run in parallel, so it must be safe for that.
 #pragma once
 
 #include <concepts>

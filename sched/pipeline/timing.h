@@ -1,4 +1,8 @@
 // The stages that keep time.
+//
+// Both go by now(), so in the simulator their time is virtual.
+// Errors, cancellation, threads and lifetimes: as in <weft/core/pipeline/pipeline.h>. An item that
+// is being held back when the pipeline is cancelled is dropped.
 #pragma once
 
 #include <algorithm>
