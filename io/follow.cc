@@ -14,6 +14,7 @@
 #include <weft/core/attempt.h>
 #include <weft/io/file.h>
 #include <weft/io/internal/file_operation.h>
+#include <weft/io/internal/line_cutter.h>
 #include <weft/io/internal/text_lines.h>
 #include <weft/sched/report.h>
 #include <weft/sched/sleep.h>
@@ -21,51 +22,7 @@
 namespace weft {
 namespace {
 
-// Cuts one file's bytes into whole lines.
-class line_cutter {
- public:
-  explicit line_cutter(const line_options& settings) : settings_(&settings) {}
-
-  void start_midway(bool inside_a_line) noexcept {
-    at_start_ = false;
-    skipping_ = inside_a_line;
-  }
-
-  // Takes bytes off `fresh` until a line is whole.
-  std::optional<std::string> next(std::string_view& fresh) {
-    while (!fresh.empty()) {
-      const std::size_t feed = fresh.find('\n');
-      const bool whole = feed != std::string_view::npos;
-      if (!skipping_) partial_ += fresh.substr(0, feed);
-      fresh.remove_prefix(whole ? feed + 1 : fresh.size());
-      if (at_start_ && (whole || partial_.size() >= detail::byte_order_mark.size())) {
-        at_start_ = false;
-        if (partial_.starts_with(detail::byte_order_mark))
-          partial_.erase(0, detail::byte_order_mark.size());
-      }
-      if (partial_.size() - (partial_.ends_with('\r') ? 1 : 0) > settings_->limit) {
-        detail::refuse_line(*settings_, number_);
-        partial_.clear();
-        skipping_ = true;
-      }
-      if (!whole) break;
-      ++number_;
-      if (std::exchange(skipping_, false)) continue;
-      if (partial_.ends_with('\r')) partial_.pop_back();
-      return std::exchange(partial_, {});
-    }
-    return std::nullopt;
-  }
-
-  [[nodiscard]] std::size_t unfinished() const noexcept { return partial_.size(); }
-
- private:
-  const line_options* settings_;
-  std::string partial_;
-  std::uint64_t number_ = 1;
-  bool at_start_ = true;
-  bool skipping_ = false;
-};
+using detail::line_cutter;
 
 class follower {
  public:

@@ -12,8 +12,7 @@
 
 #include <weft/core/attempt.h>
 #include <weft/io/internal/io_system.h>
-#include <weft/sched/internal/error_sink.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/report.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/shield.h>
 #include <weft/sched/sleep.h>
@@ -45,10 +44,6 @@ bool is_shortage(std::error_code error) noexcept {
   return error == std::errc::too_many_files_open ||
          error == std::errc::too_many_files_open_in_system || error == std::errc::no_buffer_space ||
          error == std::errc::not_enough_memory;
-}
-
-void report(const std::string& context, const std::exception_ptr& error) {
-  scheduler::current("serve").errors()->report(context, error);
 }
 
 class server {
@@ -100,7 +95,7 @@ class server {
       free_place();
       if (peer.error() == std::errc::bad_file_descriptor) co_return;
       if (!is_shortage(peer.error())) peer.failure().raise();
-      if (pause == 0ms) report("serve is pausing", peer.exception());
+      if (pause == 0ms) report_error("serve is pausing", peer.exception());
       pause = std::clamp(pause * 2, 5ms, 1000ms);
       co_await sleep(pause);
     }
@@ -116,7 +111,7 @@ class server {
     const result<> handled = co_await attempt(handler_(std::move(peer), draining_));
     if (handled) co_return;
     const std::string who = on_->label.empty() ? from.to_string() : "a client of " + on_->label;
-    report("the handler for " + who + " failed", handled.exception());
+    report_error("the handler for " + who + " failed", handled.exception());
   }
 
   void free_place() {

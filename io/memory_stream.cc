@@ -8,8 +8,12 @@
 #include <stdexcept>
 #include <vector>
 
+#include <weft/sched/wait_queue.h>
+
 namespace weft {
 namespace detail {
+
+constexpr const char* empty_memory_stream = "weft: the memory_stream is empty, or was moved from";
 
 class memory_pipe {
   using kind = memory_transfer::kind;
@@ -93,7 +97,7 @@ class memory_pipe {
 
   // Unlocks. Gives whether `caller`, who is not woken, has ended.
   bool settle(const memory_transfer* caller) noexcept {
-    queue ended;
+    wake_list woken;
     bool caller_ended = false;
     const auto retire_front = [&](queue& from) {
       memory_transfer& front = *from.front();
@@ -104,7 +108,7 @@ class memory_pipe {
       if (&front == caller)
         caller_ended = true;
       else
-        ended.push_back(front);
+        woken.add(front);
     };
     for (bool made_room = true; made_room;) {
       while (!writers_.empty() && serve_writer(*writers_.front())) retire_front(writers_);
@@ -113,10 +117,6 @@ class memory_pipe {
       made_room = size_ != before;
     }
     lock_.unlock();
-    while (memory_transfer* const each = ended.front()) {
-      ended.remove(*each);
-      each->wake();
-    }
     return caller_ended;
   }
 
@@ -132,7 +132,7 @@ class memory_pipe {
 memory_transfer::memory_transfer(std::shared_ptr<memory_pipe> through, kind what,
                                  const_buffer bytes)
     : through_(std::move(through)), bytes_(bytes), what_(what) {
-  if (through_ == nullptr) throw_misuse("weft: the memory_stream is empty, or was moved from");
+  if (through_ == nullptr) throw_misuse(empty_memory_stream);
 }
 
 bool memory_transfer::poll() { return through_->is_readable(*this); }
@@ -174,7 +174,7 @@ memory_stream& memory_stream::operator=(memory_stream&& other) noexcept {
 }
 
 void memory_stream::shutdown() {
-  if (out_ == nullptr) detail::throw_misuse("weft: the memory_stream is empty, or was moved from");
+  if (out_ == nullptr) detail::throw_misuse(detail::empty_memory_stream);
   out_->end(&memory_pipe::shut);
 }
 

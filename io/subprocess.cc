@@ -117,8 +117,7 @@ task<> kill_and_reap(std::shared_ptr<child_process> child) {
 task<exit_status> await_status(std::shared_ptr<child_process> child) {
   co_await ready_operation::to_read(child->pidfd());
   if (const std::optional<exit_status> status = child->reap()) co_return *status;
-  co_return detail::failing{
-      detail::io_failure("wait for", child->label + " (is SIGCHLD ignored?)", -ECHILD)};
+  co_return detail::failing{child->reaped_by_another()};
 }
 
 task<> feed(pipe_writer& to, const std::string& bytes) {

@@ -30,12 +30,15 @@ child_process::child_process(pid_t id, std::string label, bool own_group)
     return;
   }
   const int error = errno;
-  if (error == ESRCH)
-    io_failure("wait for", this->label + " (is SIGCHLD ignored?)", -ECHILD).raise();
+  if (error == ESRCH) reaped_by_another().raise();
   if (kill(own_group ? -id : id, SIGKILL) == 0)
     while (waitpid(id, nullptr, 0) < 0 && errno == EINTR) {
     }
   io_failure("pidfd_open for", this->label, -error).raise();
+}
+
+failure child_process::reaped_by_another() const {
+  return io_failure("wait for", label + " (is SIGCHLD ignored?)", -ECHILD);
 }
 
 int child_process::send_through_pidfd(int signal, unsigned flags) const noexcept {

@@ -23,6 +23,7 @@ class child_process {
   int send(int signal) noexcept;
   // Blocks until it has ended. Nothing if someone else reaped it.
   std::optional<exit_status> reap() noexcept;
+  [[nodiscard]] failure reaped_by_another() const;
   // Readable once it has ended.
   [[nodiscard]] const endpoint_ref& pidfd() const noexcept { return pidfd_.ref; }
 
