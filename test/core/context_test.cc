@@ -19,17 +19,18 @@
 #include <weft/core/context/slab.h>
 #include <weft/core/greenlet.h>
 #include <weft/test/support/child_process.h>
+#include <weft/test/support/sanitized.h>
+#include <weft/test/support/stackful.h>
 
 namespace {
 
 using weft::greenlet;
 using weft::detail::install_overflow_handler;
 using weft::test::in_child_process;
-
-// The sanitizers need mappings of their own to go on.
-constexpr bool sanitized = WEFT_ASAN + WEFT_TSAN != 0;
-
-weft::value to_parent() { return greenlet::current().parent().switch_to(); }
+using weft::test::recurse;
+using weft::test::sanitized;
+using weft::test::to_parent;
+using weft::test::without_end;
 
 struct pauses_when_destroyed {
   ~pauses_when_destroyed() {
@@ -101,14 +102,6 @@ TEST_CASE("values that are live across a switch survive it") {
   CHECK(churn(many, 3, other) == churn(many, 3, {}));
   CHECK(other.switch_to().as<double>() == churn(many, 7, {}));
 }
-
-template <std::size_t FrameSize>
-[[gnu::noinline]] int recurse(int levels) {
-  auto* frame = static_cast<volatile char*>(__builtin_alloca(FrameSize));
-  frame[0] = 1;
-  return levels == 0 ? 0 : recurse<FrameSize>(levels - 1) + frame[0];
-}
-constexpr int without_end = -1;
 
 TEST_CASE("the size of a stack can be chosen, within limits") {
   CHECK(greenlet({.stack_size = 3 << 20}, recurse<1 << 10>).switch_to(2000).as<int>() == 2000);

@@ -10,6 +10,7 @@
 #include <weft/core/greenlet.h>
 #include <weft/test/support/drive.h>
 #include <weft/test/support/on_exit.h>
+#include <weft/test/support/stackful.h>
 
 namespace {
 
@@ -17,9 +18,8 @@ using weft::greenlet;
 using weft::greenlet_error;
 using weft::greenlet_exit;
 using weft::test::on_exit;
+using weft::test::to_parent;
 using lines = std::vector<std::string>;
-
-weft::value to_parent() { return greenlet::current().parent().switch_to(); }
 
 // A greenlet that is paused, and calls `unwound` when its stack is.
 greenlet paused_with(std::invocable auto unwound) {

@@ -8,6 +8,7 @@
 
 #include <weft/core/attempt.h>
 #include <weft/test/support/drive.h>
+#include <weft/test/support/sanitized.h>
 #include <weft/test/support/tracked.h>
 
 namespace {
@@ -86,7 +87,7 @@ TEST_CASE("awaiting a task twice, or a moved-from one, is an error") {
 }
 
 TEST_CASE("a long loop of awaits that finish at once uses bounded stack") {
-  static constexpr int awaits = WEFT_ASAN || WEFT_TSAN ? 300'000 : 10'000'000;
+  static constexpr int awaits = weft::test::sanitized ? 300'000 : 10'000'000;
   CHECK(drive([]() -> task<int> {
           int sum = 0;
           for (int i = 0; i < awaits; ++i) sum += co_await number(1);

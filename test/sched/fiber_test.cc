@@ -31,6 +31,8 @@
 #include <weft/test/support/child_process.h>
 #include <weft/test/support/migration.h>
 #include <weft/test/support/on_exit.h>
+#include <weft/test/support/sanitized.h>
+#include <weft/test/support/stackful.h>
 
 namespace {
 
@@ -43,8 +45,8 @@ using weft::test::change_threads;
 using weft::test::in_fiber;
 using weft::test::migrate;
 using weft::test::on_exit;
-
-weft::value to_parent() { return greenlet::current().parent().switch_to(); }
+using weft::test::recurse;
+using weft::test::to_parent;
 
 task<int> twice(int n) {
   co_await weft::yield();
@@ -330,16 +332,11 @@ TEST_CASE("a backtrace in a fiber stops at its entry") {
   CHECK(frames.back().function == "weft_context_entry");
 }
 
-[[gnu::noinline]] int recurse(int levels) {
-  auto* frame = static_cast<volatile char*>(__builtin_alloca(32 << 10));
-  frame[0] = 1;
-  return levels == 0 ? 0 : recurse(levels - 1) + frame[0];
-}
-
 TEST_CASE("a fiber has the stack that it asks for, and an overflow names it") {
   in_fiber([] {
-    CHECK(wait(go_fiber(weft::stack_options{.stack_size = 4 << 20}, recurse, 100)) == 100);
-    CHECK(wait(weft::as_fiber({.stack_size = 4 << 20}, recurse, 100)) == 100);
+    CHECK(wait(go_fiber(weft::stack_options{.stack_size = 4 << 20}, recurse<(32 << 10)>, 100)) ==
+          100);
+    CHECK(wait(weft::as_fiber({.stack_size = 4 << 20}, recurse<(32 << 10)>, 100)) == 100);
     CHECK_THROWS_AS(go_fiber(weft::stack_options{.stack_size = 0}, [] {}), std::invalid_argument);
   });
   const auto outcome = weft::test::in_child_process([] {
@@ -347,7 +344,7 @@ TEST_CASE("a fiber has the stack that it asks for, and an overflow names it") {
     in_fiber([] {
       wait(go_fiber(weft::stack_options{.name = "bottomless"}, [] {
         migrate();
-        recurse(-1);
+        recurse<(32 << 10)>(weft::test::without_end);
       }));
     });
   });
@@ -355,7 +352,7 @@ TEST_CASE("a fiber has the stack that it asks for, and an overflow names it") {
 }
 
 TEST_CASE("a fiber that can get no stack fails with an error that names the limit" *
-          doctest::skip(WEFT_ASAN + WEFT_TSAN != 0)) {
+          doctest::skip(weft::test::sanitized)) {
   const auto outcome = weft::test::in_child_process([] {
     const rlimit limit{.rlim_cur = rlim_t{1} << 30, .rlim_max = rlim_t{1} << 30};
     setrlimit(RLIMIT_AS, &limit);

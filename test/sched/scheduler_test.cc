@@ -1,7 +1,6 @@
 // Where Gs are queued, who takes them, and that none starves.
 #include <doctest/doctest.h>
 #include <semaphore.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -25,6 +24,7 @@
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
 #include <weft/sched/when_all.h>
+#include <weft/test/support/io.h>
 #include <weft/test/support/runtime.h>
 
 namespace {
@@ -105,7 +105,7 @@ TEST_CASE("work that arrives just as the last M parks always runs") {
   sem_t ran;
   sem_init(&ran, 0, 0);
   for (const unsigned procs : {1U, 2U}) {
-    constexpr int rounds = scaled(500'000) / (WEFT_ASAN || WEFT_TSAN ? 2 : 1);
+    constexpr int rounds = scaled(500'000) / (sanitized ? 2 : 1);
     weft::runtime runtime(steady(procs));
     for (int i = 1; i <= rounds; ++i) {
       runtime.go([&] { sem_post(&ran); });
@@ -225,7 +225,8 @@ TEST_CASE("a fork deque that grows from two slots gives each item out once") {
 
 TEST_CASE("the number of Ps follows the tightest cgroup quota, or the affinity mask") {
   namespace fs = std::filesystem;
-  const fs::path root = fs::temp_directory_path() / ("weft_cgroups_" + std::to_string(getpid()));
+  const scratch_directory scratch;
+  const fs::path root = scratch.path();
   const auto write = [&](const std::string& path, const std::string& text) {
     fs::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text;
@@ -254,7 +255,6 @@ TEST_CASE("the number of Ps follows the tightest cgroup quota, or the affinity m
   write("v1/inner/cpu.cfs_quota_us", "150000\n");
   write("v1/inner/cpu.cfs_period_us", "100000\n");
   CHECK(cpus() == 2);
-  fs::remove_all(root);
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ TEST_CASE("zero, negative and maximal durations work") {
 }
 
 TEST_CASE("a million timers can be pending, and cancelled") {
-  constexpr std::size_t count = scaled(1'000'000) / (WEFT_ASAN || WEFT_TSAN ? 4 : 1);
+  constexpr std::size_t count = scaled(1'000'000) / (sanitized ? 4 : 1);
   weft::run([]() -> task<> {
     co_await weft::with_scope([](weft::scope& all) -> task<> {
       for (std::size_t i = 0; i < count; ++i) all.go(weft::sleep(1h + i * 7919 % count * 1ms));

@@ -8,10 +8,10 @@
 #include <thread>
 #include <utility>
 
-#include <weft/core/internal/platform.h>
 #include <weft/io/runtime.h>
 #include <weft/sched/sleep.h>
 #include <weft/sched/yield.h>
+#include <weft/test/support/sanitized.h>
 
 namespace weft::test {
 
@@ -24,7 +24,7 @@ inline options steady(unsigned procs) {
 }
 
 // A repeat count, cut down where the build is many times slower.
-constexpr int scaled(int count) { return WEFT_ASAN || WEFT_TSAN ? count / 10 : count; }
+constexpr int scaled(int count) { return sanitized ? count / 10 : count; }
 
 inline sleep_operation forever() { return sleep(time_point::max()); }
 

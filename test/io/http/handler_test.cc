@@ -6,12 +6,12 @@
 
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include <weft/io/http.h>
+#include <weft/test/support/io.h>
 #include <weft/test/support/runtime.h>
 
 namespace {
@@ -222,16 +222,12 @@ TEST_CASE("middleware nests in order, sees misses too, and can answer alone") {
 // A directory "www" to serve, with secrets beside it.
 struct site {
   site() {
-    const char* const scratch = std::getenv("TEST_TMPDIR");
-    top = std::string(scratch != nullptr ? scratch : "/tmp") + "/siteXXXXXX";
-    REQUIRE(mkdtemp(top.data()) != nullptr);
     write("secret.txt", "secret");
     write("www-private/secret.txt", "secret");
     write("www/digits.TXT", "0123456789");
     write("www/docs/index.html", "<p>docs");
     write("www/.git/config", "secret");
   }
-  ~site() { std::filesystem::remove_all(top); }
 
   void write(const std::string& name, const std::string& content) const {
     const std::filesystem::path path = top + '/' + name;
@@ -247,7 +243,8 @@ struct site {
     return call(http::static_files(top + "/www", options), "GET", target, fields);
   }
 
-  std::string top;
+  test::scratch_directory scratch;
+  std::string top = scratch.path();
   http::static_options options;
 };
 

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include <weft/io/memory_stream.h>
-#include <weft/io/tcp_listener.h>
 #include <weft/sched/scope.h>
 #include <weft/test/support/certificates.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/stream_conformance.h>
+#include <weft/test/support/tcp.h>
 
 namespace {
 
@@ -43,10 +43,9 @@ task<tls_pair> secure_in_memory(std::size_t capacity = 65536) {
 }
 
 task<tls_pair> secure_over_tcp() {
-  auto listener = tcp_listener::bind("127.0.0.1:0");
-  auto raw = co_await when_all(tcp_stream::connect(listener.local_address()), listener.accept());
+  test::connection raw = co_await test::connected_pair();
   co_return co_await secure(tls_client(trusting()), local_server(),
-                            std::pair(std::move(std::get<0>(raw)), std::move(std::get<1>(raw))));
+                            std::pair(std::move(raw.near), std::move(raw.far)));
 }
 
 // In TLS 1.3 a client hears that it was refused only when it reads.
