@@ -188,7 +188,7 @@ TEST_CASE("a vectored write sends many buffers of any size as one message") {
 
     auto stuck = unix_stream::pair();
     co_await when_any(stuck.first.write_all(parts), stuck.second.readable());
-    const result<> next = co_await attempt(timeout(1s, stuck.first.write_all("next")));
+    const result<> next = co_await attempt(stuck.first.write_all("next"));
     CHECK(next.error() == std::errc::broken_pipe);
 
     auto memory = memory_stream::pair();

@@ -424,6 +424,14 @@ TEST_CASE("a child that someone else has reaped is not signalled by its id, whic
   }
 }
 
+TEST_CASE("where SIGCHLD is ignored a child's status is lost, and the error says why") {
+  std::signal(SIGCHLD, SIG_IGN);
+  auto child = subprocess::start({"cat"}, {.input = stdio::pipe});
+  child.input.close();
+  CHECK_THROWS_WITH(wait(child.wait()), Contains("is SIGCHLD ignored?"));
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
 TEST_CASE("a group is killed also where a pidfd cannot name one") {
   auto group = subprocess::start({"sh", "-c", "sleep 100 & echo started; wait"},
                                  {.output = stdio::pipe, .own_group = true});

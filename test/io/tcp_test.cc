@@ -90,9 +90,11 @@ TEST_CASE("sockets are closed on exec, and take the usual options") {
     link.near.set_no_delay(false);
     link.near.set_keep_alive(1500ms);
     link.near.set_receive_buffer_size(8192);
+    link.near.set_send_buffer_size(4096);
     CHECK_FALSE(link.near.no_delay());
     CHECK(link.near.option(IPPROTO_TCP, TCP_KEEPIDLE) == 2);
     CHECK(link.near.receive_buffer_size() == 16384);
+    CHECK(link.near.send_buffer_size() == 8192);
   });
 }
 

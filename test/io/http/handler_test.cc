@@ -189,6 +189,18 @@ TEST_CASE("another method gets 405 with those that are allowed") {
   CHECK(call(routes, "PURGE", "/b").text == "any");
 }
 
+TEST_CASE("each shorthand gives its method or its content type") {
+  http::router routes;
+  routes.put("/", [](request&) { return http::json("{}", 201); }).patch("/", [](request&) {
+    return http::html("<p>");
+  });
+  const reply made = call(routes, "PUT", "/");
+  CHECK(made.status == 201);
+  CHECK(made.text == "{}");
+  CHECK(made["Content-Type"] == "application/json");
+  CHECK(call(routes, "PATCH", "/")["Content-Type"] == "text/html; charset=utf-8");
+}
+
 TEST_CASE("bad and conflicting patterns are refused") {
   http::router routes;
   routes.get("/a/{x}", says(""));
@@ -317,7 +329,7 @@ TEST_CASE_FIXTURE(site, "names in a listing stay text") {
   CHECK(page.find(".git") == std::string::npos);
 }
 
-TEST_CASE_FIXTURE(site, "ranges") {
+TEST_CASE_FIXTURE(site, "one range gives that part or 416, and any other Range the whole file") {
   const auto part = [&](const char* range) {
     const reply got = get("/digits.TXT", {{"Range", range}});
     return std::to_string(got.status) + ' ' + got["Content-Range"] + ' ' + got.text;
@@ -333,7 +345,7 @@ TEST_CASE_FIXTURE(site, "ranges") {
     CHECK(part(ignored) == "200 none 0123456789");
 }
 
-TEST_CASE_FIXTURE(site, "conditional requests") {
+TEST_CASE_FIXTURE(site, "conditions are judged by the tag first, and then by the date") {
   const std::array<timespec, 2> times{{{784111777, 0}, {784111777, 0}}};
   REQUIRE(utimensat(AT_FDCWD, (top + "/www/digits.TXT").c_str(), times.data(), 0) == 0);
   const std::string date = "Sun, 06 Nov 1994 08:49:37 GMT";

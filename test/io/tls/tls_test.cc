@@ -12,6 +12,7 @@
 #include <weft/io/memory_stream.h>
 #include <weft/sched/scope.h>
 #include <weft/test/support/certificates.h>
+#include <weft/test/support/migration.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/stream_conformance.h>
 #include <weft/test/support/tcp.h>
@@ -268,6 +269,7 @@ task<> chat(tls_stream& peer, int& rounds) {
     // As other users of OpenSSL in the process may.
     ERR_raise(ERR_LIB_SSL, SSL_R_CERTIFICATE_VERIFY_FAILED);
     co_await peer.read(buffer);
+    if (rounds == 50) co_await test::change_threads();
     co_await yield();
   }
   co_await peer.shutdown();
@@ -293,7 +295,7 @@ task<int> failing_handshakes() {
   co_return failures;
 }
 
-TEST_CASE("handshakes that fail mislead none of the sessions that share their threads") {
+TEST_CASE("handshakes that fail mislead none of the sessions that migrate among their threads") {
   std::vector<task<int>> all;
   for (int i = 0; i < 8; ++i) all.push_back(i % 4 == 0 ? failing_handshakes() : healthy_session());
   for (const int count : run([&] { return when_all(std::move(all)); }, {.procs = 3}))
