@@ -31,12 +31,20 @@ class [[nodiscard]] attempt_operation {
   }
 
   result<result<awaited_t<A>>> finish() {
-    result<awaited_t<A>> outcome = refused_ ? std::move(refused_) : inner_.finish();
+    try {
+      return wrap(refused_ ? std::move(refused_) : inner_.finish());
+    } catch (...) {
+      // As when moving the value throws.
+      return wrap(failure::current());
+    }
+  }
+
+ private:
+  static result<result<awaited_t<A>>> wrap(result<awaited_t<A>>&& outcome) {
     if (!outcome && outcome.failure().is_cancellation()) return failure::cancellation();
     return result<result<awaited_t<A>>>(std::in_place, std::move(outcome));
   }
 
- private:
   detail::held_operation<A> inner_;
   failure refused_;
 };

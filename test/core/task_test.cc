@@ -143,6 +143,17 @@ TEST_CASE("attempt gives the value, or the error and its code") {
   }());
 }
 
+TEST_CASE("attempt also gives what an operation throws as it finishes") {
+  struct spoiled {
+    static bool start(weft::strand& /*self*/) { return true; }
+    static weft::result<int> finish() { throw std::length_error("no move"); }
+  };
+  drive([]() -> task<> {
+    const auto got = co_await weft::attempt(spoiled());
+    CHECK_THROWS_WITH(got.value(), "no move");
+  }());
+}
+
 TEST_CASE("attempt lets cancellation pass") {
   CHECK_THROWS_AS(drive([]() -> task<> {
                     (void)co_await weft::attempt([]() -> task<> {
