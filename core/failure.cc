@@ -37,11 +37,8 @@ struct last_raised final : detail::local {
   static constexpr char key = 0;
   last_raised() : local(&key) {}
 
-  static last_raised* find() {
-    return static_cast<last_raised*>(detail::current_locals().find(&key));
-  }
   static const failure* matching(const std::exception_ptr& exception) {
-    const last_raised* last = find();
+    const last_raised* last = detail::current_locals().find<last_raised>();
     return last != nullptr && last->raised.exception() == exception ? &last->raised : nullptr;
   }
 
@@ -126,11 +123,7 @@ void failure::merge(failure later) noexcept {
 void failure::raise() const {
   if (record_ == nullptr) detail::throw_misuse("weft::failure: raised, but there is no failure");
   if (is_cancellation()) throw cancelled{};
-  if (!record_->later.empty()) {
-    if (last_raised::find() == nullptr)
-      detail::current_locals().add(std::make_unique<last_raised>());
-    last_raised::find()->raised = *this;
-  }
+  if (!record_->later.empty()) detail::current_locals().find_or_add<last_raised>().raised = *this;
   std::rethrow_exception(exception());
 }
 

@@ -19,6 +19,7 @@
 // destroys its locals, and enters no catch block. As with any coroutine, what reference arguments
 // refer to, and a lambda's captures, must outlive it.
 //
+// Cancellation: it never waits, so none reaches it.
 // Threads: one at a time, and it may move between them.
 #pragma once
 

@@ -17,7 +17,10 @@
 // handle to a paused greenlet throws greenlet_exit in it, and returns once it has ended. When a
 // thread or a G ends, the same happens to those that are still paused in its tree.
 //
-// Thread safety: anyone may copy, compare and drop a handle, and ask for parent(), dead() and bool.
+// Cancellation: a switch is no wait. In a fiber, `cancelled` comes out of a greenlet's wait(), and
+// goes to its parent like any exception.
+//
+// Threads: anyone may copy, compare and drop a handle, and ask for parent(), dead() and bool.
 // The rest is for the greenlet's own tree. If the last handle is dropped elsewhere, the tree
 // carries that out when it next switches, makes a greenlet or calls current().
 #pragma once

@@ -1,5 +1,9 @@
 // result<T>: a value, or the failure that came in its place. T may be void, move-only or a
 // reference.
+//
+// Errors: value() throws the failure. Nothing else throws, unless making or moving a T does.
+// Threads: as any plain value.
+// Lifetimes: a result<T&> refers to the object, and does not keep it alive.
 #pragma once
 
 #include <concepts>

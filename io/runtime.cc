@@ -7,6 +7,7 @@
 
 #include <weft/io/internal/kernel_backend.h>
 #include <weft/io/internal/settings_text.h>
+#include <weft/sched/internal/cpu_count.h>
 #include <weft/sched/internal/error_sink.h>
 #include <weft/sched/internal/host_loop.h>
 #include <weft/sched/internal/scheduler.h>

@@ -6,6 +6,7 @@
 // Errors: the callable's come out of the await, as does a std::system_error if there is no stack.
 // Cancellation: each wait() in it throws `cancelled`.
 // Lifetimes: the task owns the callable and its arguments, as go() would.
+// Threads: the callable may go on on another thread after any wait().
 #pragma once
 
 #include <optional>

@@ -2,9 +2,12 @@
 //
 //   auto rows = co_await weft::blocking([&] { return query(database, sql); });
 //
-// The G's P goes on with other Gs meanwhile, and the runtime's own I/O never interrupts `f`. Its
-// result or exception comes out of the await. It runs on a thread of the runtime, in parallel with
-// Gs; it sees the caller's task_locals, and may call go(), and wait(), which blocks.
+// The G's P goes on with other Gs meanwhile. The runtime's own I/O does not interrupt `f`, unless
+// no thread at all can be started for it. Its result or exception comes out of the await.
+//
+// Threads: it runs on a thread of the runtime, in parallel with Gs. It sees the caller's
+// task_locals, and may call go(), and wait(), which blocks.
+// Lifetimes: the operation owns `f`. The await outlasts the call, so `f` may borrow locals.
 //
 // Cancellation: a call that has not begun, because options::max_threads is reached, is dropped. One
 // that has is waited for and its result returned. `f` may take a std::stop_token to hear of it. A

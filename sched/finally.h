@@ -6,6 +6,8 @@
 // Each is an awaitable, or a callable that may return one, and is moved in. It gives the body's
 // result. If both fail, the body's error is thrown and later_errors() has the other; an error in
 // the clean-up replaces a value or a cancellation.
+//
+// Cancellation: it reaches the body and not the clean-up, and is thrown once that has ended.
 #pragma once
 
 #include <utility>

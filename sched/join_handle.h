@@ -8,6 +8,7 @@
 // Threads: cancel() and done() may be called from any thread while the handle is not being moved or
 // destroyed, also after the runtime has gone. One G at a time may await it.
 // Misuse: awaiting it after it gave its result, or using a moved-from one, throws std::logic_error.
+// Lifetimes: it keeps the G's result, not its callable or arguments, and may outlive the runtime.
 #pragma once
 
 #include <utility>

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include <weft/sched/internal/scheduler.h>
+#include <weft/sched/wait_queue.h>
 
 namespace weft {
 
@@ -33,16 +34,13 @@ void scope::child_failed(const failure& error) noexcept {
 
 // The scope may be gone as soon as the lock is.
 void scope::child_ended() noexcept {
-  intrusive_list<join_operation> released;
-  {
-    const spin_guard hold(lock_);
-    if (--alive_ != 0) return;
-    while (join_operation* const each = joiners_.pop_front()) {
-      each->queued_ = false;
-      if (each->claim()) released.push_back(*each);
-    }
+  wake_list released;
+  const spin_guard hold(lock_);
+  if (--alive_ != 0) return;
+  while (join_operation* const each = joiners_.pop_front()) {
+    each->queued_ = false;
+    if (each->claim()) released.add(*each);
   }
-  while (join_operation* const each = released.pop_front()) each->wake();
 }
 
 scope::join_operation scope::close(const failure& body) noexcept {

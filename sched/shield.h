@@ -2,6 +2,7 @@
 // next wait after the shield gets it. Inside, timeout() and scopes work as usual, and a shield that
 // might never end should hold a timeout, since the runtime waits for it when it shuts down.
 //
+// Errors: the awaitable's own.
 // Lifetimes: an rvalue is moved in; an lvalue is borrowed.
 #pragma once
 

@@ -20,8 +20,6 @@ struct bindings final : local {
   static constexpr char key = 0;
   bindings() : local(&key) {}
 
-  static bindings* find() noexcept { return static_cast<bindings*>(current_locals().find(&key)); }
-
   [[nodiscard]] std::unique_ptr<local> inherit() const override {
     if (!table) return nullptr;
     auto snapshot = std::make_unique<bindings>();
@@ -35,7 +33,7 @@ struct bindings final : local {
 }  // namespace
 
 std::shared_ptr<const void> find_binding(const void* variable) noexcept {
-  const bindings* mine = bindings::find();
+  const bindings* mine = current_locals().find<bindings>();
   if (mine != nullptr && mine->table)
     for (const binding& each : *mine->table)
       if (each.variable == variable) return each.value;
@@ -43,9 +41,7 @@ std::shared_ptr<const void> find_binding(const void* variable) noexcept {
 }
 
 void bind(const std::shared_ptr<const void>& variable, std::shared_ptr<const void> value) {
-  bindings* mine = bindings::find();
-  if (mine == nullptr)
-    mine = &static_cast<bindings&>(current_locals().add(std::make_unique<bindings>()));
+  bindings* const mine = &current_locals().find_or_add<bindings>();
   auto table = std::make_shared<std::vector<binding>>();
   if (mine->table)
     for (const binding& each : *mine->table)

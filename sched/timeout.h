@@ -7,6 +7,7 @@
 // a value or an error, that is what comes out: a result that won the race is never dropped. It
 // absorbs only its own cancellation, and works inside shield().
 //
+// Cancellation: one from outside comes out as `cancelled`, also if the time is up as well.
 // Lifetimes: an rvalue is moved in; an lvalue is borrowed.
 #pragma once
 

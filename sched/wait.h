@@ -6,6 +6,10 @@
 // - On a thread outside the runtime, and inside blocking(), it blocks the thread. Tasks that it
 //   awaits run on that thread, and any G that they leave behind is cancelled before it returns.
 // - In a task it throws std::logic_error: use co_await.
+//
+// Cancellation: in a fiber it throws `cancelled`. Nothing outside cancels the wait of a plain
+// thread or of a blocking call: use timeout().
+// Lifetimes: the awaitable is borrowed until it returns.
 #pragma once
 
 #include <source_location>

@@ -1,18 +1,12 @@
 #include <weft/sched/wait_queue.h>
 
-#include <array>
-#include <cstdint>
+#include <weft/sched/internal/striped_locks.h>
 
 namespace weft {
 
 spinlock& wait_queue::lifetime_lock(const wait_queue* queue) noexcept {
-  struct alignas(64) stripe {
-    spinlock lock;
-  };
-  constexpr unsigned bits = 6;
-  static constinit std::array<stripe, 1U << bits> stripes;
-  const std::uint64_t mixed = reinterpret_cast<std::uintptr_t>(queue) * 0x9e3779b97f4a7c15U;
-  return stripes[mixed >> (64 - bits)].lock;
+  static constinit detail::striped_locks locks;
+  return locks.of(queue);
 }
 
 wait_queue::~wait_queue() {

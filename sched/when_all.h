@@ -12,6 +12,8 @@
 // Cancellation: it reaches every child. when_all then throws `cancelled` unless all had finished,
 // and drops the results of those that had. when_any gives any result that there is.
 // Lifetimes: an rvalue argument is moved in; an lvalue is borrowed.
+// Threads: the children may run in parallel, so what they share needs a lock.
+// Misuse: a second await throws std::logic_error.
 #pragma once
 
 #include <optional>

@@ -2,6 +2,7 @@
 // later errors of the exception being thrown.
 #pragma once
 
+#include <concepts>
 #include <memory>
 
 #include <weft/core/internal/platform.h>
@@ -45,6 +46,19 @@ class locals {
   }
 
   local& add(std::unique_ptr<local> added) noexcept;
+
+  // For a kind of which there is one at most, and which has a static `key`.
+  template <std::derived_from<local> Kind>
+  [[nodiscard]] Kind* find() const noexcept {
+    return static_cast<Kind*>(find(&Kind::key));
+  }
+  template <std::derived_from<local> Kind, class... Arguments>
+    requires std::constructible_from<Kind, Arguments&...>
+  Kind& find_or_add(Arguments&... arguments) {
+    Kind* const found = find<Kind>();
+    return found != nullptr ? *found
+                            : static_cast<Kind&>(add(std::make_unique<Kind>(arguments...)));
+  }
 
   void inherit_from(const locals& parent) {
     if (parent.first_ != nullptr) [[unlikely]]

@@ -16,13 +16,6 @@ struct demolition final : local {
   std::vector<std::coroutine_handle<>> postponed;
 };
 
-demolition& current_demolition() {
-  locals& mine = current_locals();
-  local* found = mine.find(&demolition::key);
-  return static_cast<demolition&>(found != nullptr ? *found
-                                                   : mine.add(std::make_unique<demolition>()));
-}
-
 constexpr char hidden_frames_key = 0;
 
 }  // namespace
@@ -47,7 +40,7 @@ bool hides_frames(const strand& self) noexcept {
 
 void destroy_frame(std::coroutine_handle<> frame) noexcept {
   WEFT_THIS_THREAD();
-  demolition& work = current_demolition();
+  demolition& work = current_locals().find_or_add<demolition>();
   if (work.depth == demolition::deepest) {
     work.postponed.push_back(frame);
     return;

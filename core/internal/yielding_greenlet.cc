@@ -13,12 +13,7 @@ struct yielding_greenlet::running_list final : local {
   static constexpr char key = 0;
   running_list() : local(&key) {}
 
-  static running_list& mine() {
-    locals& all = current_locals();
-    local* found = all.find(&key);
-    if (found == nullptr) found = &all.add(std::make_unique<running_list>());
-    return static_cast<running_list&>(*found);
-  }
+  static running_list& mine() { return current_locals().find_or_add<running_list>(); }
 
   yielding_greenlet* first = nullptr;
 };

@@ -41,7 +41,7 @@ struct given_name final : local, list_link {
 }  // namespace
 
 std::shared_ptr<const std::string> name_of(const routine& named) noexcept {
-  const auto* const given = static_cast<const given_name*>(named.locals.find(&given_name::key));
+  const auto* const given = named.locals.find<given_name>();
   return given != nullptr ? given->text : nullptr;
 }
 
@@ -61,8 +61,7 @@ void weft::set_name(std::string_view name) {
   detail::routine* const self = detail::current_routine();
   if (self == nullptr) detail::throw_misuse("weft::set_name: the caller is not a G");
   auto text = std::make_shared<const std::string>(name.substr(0, 200));
-  detail::local* given = self->locals.find(&given_name::key);
-  if (given == nullptr) given = &self->locals.add(std::make_unique<given_name>(*self));
+  auto& given = self->locals.find_or_add<given_name>(*self);
   const spin_guard hold(detail::list_for(self).lock);
-  static_cast<given_name*>(given)->text.swap(text);
+  given.text.swap(text);
 }

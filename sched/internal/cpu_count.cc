@@ -1,3 +1,5 @@
+#include <weft/sched/internal/cpu_count.h>
+
 #include <sched.h>
 
 #include <algorithm>
@@ -6,8 +8,6 @@
 #include <sstream>
 #include <string>
 #include <vector>
-
-#include <weft/sched/internal/process.h>
 
 namespace weft::detail {
 namespace {

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <weft/sched/diagnostics/text.h>
 #include <weft/sched/internal/scheduler.h>
 
 namespace weft::detail {
@@ -23,11 +24,7 @@ std::string describe(const std::exception_ptr& error) {
 
 // A message may quote a peer, which must not be able to forge a line or steer the terminal.
 void print(std::string_view context, const std::exception_ptr& error) {
-  std::string line;
-  for (const char each : fmt::format("weft: {}: {}", context, describe(error))) {
-    const auto byte = static_cast<unsigned char>(each);
-    line += byte < ' ' || byte == 0x7f ? fmt::format("\\x{:02x}", byte) : std::string(1, each);
-  }
+  const std::string line = printable(fmt::format("weft: {}: {}", context, describe(error)));
   (void)std::fprintf(stderr, "%s\n", line.c_str());
 }
 

@@ -17,6 +17,11 @@ inline void full_fence() noexcept {
 #endif
 }
 
+// Makes every running thread of the process execute a full fence. Check that the kernel allows it
+// first.
+bool can_fence_all_threads() noexcept;
+bool fence_all_threads() noexcept;
+
 // Waits for roughly 20 ns times `count` without touching memory.
 inline void spin(int count) noexcept {
   for (int i = 0; i < count; ++i) {

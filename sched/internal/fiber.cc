@@ -18,25 +18,21 @@ namespace {
 struct guest_list final : local {
   static constexpr char key = 0;
   guest_list() : local(&key) {}
-  static guest_list* of(const strand& host) noexcept {
-    return static_cast<guest_list*>(host.locals.find(&key));
-  }
   std::vector<fiber::guest> guests;
 };
 
 }  // namespace
 
 std::span<const fiber::guest> fiber::guests_of(const strand& host) noexcept {
-  const guest_list* const list = guest_list::of(host);
+  const guest_list* const list = host.locals.find<guest_list>();
   return list != nullptr ? list->guests : std::span<const guest>();
 }
 
 void fiber::move_in(strand& host) {
-  if (guest_list::of(host) == nullptr) host.locals.add(std::make_unique<guest_list>());
-  guest_list::of(host)->guests.push_back({this, host.frame});
+  host.locals.find_or_add<guest_list>().guests.push_back({this, host.frame});
 }
 
-void fiber::move_out(strand& host) noexcept { guest_list::of(host)->guests.pop_back(); }
+void fiber::move_out(strand& host) noexcept { host.locals.find<guest_list>()->guests.pop_back(); }
 
 // `runner` has the control words to come back to.
 [[gnu::always_inline]] inline bool fiber::switch_in(strand& self, context& runner) noexcept {

@@ -1,26 +1,20 @@
 #include <weft/sched/internal/loan.h>
 
-#include <array>
 #include <thread>
 #include <utility>
+
+#include <weft/sched/internal/striped_locks.h>
 
 namespace weft::detail {
 namespace {
 
-spinlock& lock_of(const loan* which) noexcept {
-  struct alignas(64) stripe {
-    spinlock lock;
-  };
-  constexpr unsigned bits = 8;
-  static constinit std::array<stripe, 1U << bits> stripes;
-  return stripes[reinterpret_cast<std::uintptr_t>(which) * 0x9e3779b97f4a7c15U >> (64 - bits)].lock;
-}
+constinit striped_locks loan_locks;
 
 }  // namespace
 
 void loan::end() noexcept {
   for (;; std::this_thread::yield()) {
-    const spin_guard hold(lock_of(this));
+    const spin_guard hold(loan_locks.of(this));
     // Pairs with the release in hand_back().
     const state seen = state_.load(std::memory_order_acquire);
     if (seen == state::over) return;
@@ -33,14 +27,14 @@ void loan::end() noexcept {
   } catch (...) {
     borrower_->not_kept_ = failure::current();
   }
-  const spin_guard hold(lock_of(this));
+  const spin_guard hold(loan_locks.of(this));
   // Pairs with lender(). The borrower may be gone right after.
   borrower_->lender_.store(nullptr, std::memory_order_release);
 }
 
 loan* borrowed_value::seize() noexcept {
   for (; loan* const from = lender(); std::this_thread::yield()) {
-    const spin_guard hold(lock_of(from));
+    const spin_guard hold(loan_locks.of(from));
     if (lender() == nullptr) break;
     // Pairs with the release in hand_back().
     if (from->state_.load(std::memory_order_acquire) == loan::state::busy) continue;

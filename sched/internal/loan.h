@@ -7,11 +7,9 @@
 //
 // go() may have started the operation on another thread by then, so the two sides can race:
 // 1. A side uses the value, or changes the links, only after turning the loan from `lent` to
-// `busy`.
-//    The other side spins meanwhile, for as long as one move takes.
+//    `busy`. The other side spins meanwhile, for as long as one move takes.
 // 2. That change is made under a lock that outlives both, chosen by the loan's address. A loan
-// clears
-//    `lender_` under it too, so a borrower that finds `lender_` set there may touch the loan.
+//    clears `lender_` under it too, so a borrower that finds `lender_` set there may touch it.
 #pragma once
 
 #include <atomic>

@@ -8,25 +8,11 @@
 #include <string_view>
 
 #include <weft/sched/clock.h>
+#include <weft/sched/internal/counter.h>
 
 namespace weft::detail {
 
 class processor;
-
-// A count that one thread writes and any may read.
-class counter {
- public:
-  void add(std::uint64_t amount = 1) noexcept {
-    // Pairs with the acquire in get(), so that a reader sees what was counted.
-    value_.store(value_.load(std::memory_order_relaxed) + amount, std::memory_order_release);
-  }
-  [[nodiscard]] std::uint64_t get() const noexcept {
-    return value_.load(std::memory_order_acquire);
-  }
-
- private:
-  std::atomic<std::uint64_t> value_{0};
-};
 
 // A thread as the kernel sees it. io_uring finishes a request on the thread that flushed it, so one
 // with requests in flight must neither block nor exit. A poller without that tie leaves this alone.

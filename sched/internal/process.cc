@@ -1,9 +1,7 @@
 #include <weft/sched/internal/process.h>
 
 #include <fcntl.h>
-#include <linux/membarrier.h>
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -23,8 +21,6 @@ void after_fork_in_child() {
   ++forks;
   machine::leave_behind();
 }
-
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
 
 }  // namespace
 
@@ -47,12 +43,6 @@ bool is_computing(pid_t thread) noexcept {
   const std::size_t name_end = line.rfind(')');
   return name_end != std::string_view::npos && line.substr(name_end).starts_with(") R");
 }
-
-bool can_fence_all_threads() noexcept {
-  return membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-}
-
-bool fence_all_threads() noexcept { return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED); }
 
 void die(const char* why) noexcept {
   (void)std::fprintf(stderr, "%s\n", why);

@@ -91,8 +91,8 @@ void spawned::retire() noexcept {
 
 void spawned::destroy() noexcept {
   if (!observed_)
-    if (local* const left = locals.find(&sink_reference::key)) [[unlikely]]
-      static_cast<sink_reference*>(left)->sink->fail(failed());
+    if (const auto* const left = locals.find<sink_reference>()) [[unlikely]]
+      left->sink->fail(failed());
   delete this;
 }
 

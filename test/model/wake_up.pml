@@ -9,12 +9,13 @@
 // instruction, so only a weaker processor than this one would miss it.
 
 #define PROCS 2
-#define WORDS PROCS  // word p is the tail of P p's queue
+#define GLOBAL PROCS  // the size of the global queue; word p before it is the tail of P p's queue
+#define WORDS (PROCS + 1)
 #define THREADS (PROCS + 1)
 #include "tso.pml"
 
 byte head[PROCS];
-byte global, idle_count, searching_count;
+byte idle_count, searching_count;
 bool mutex, idle[PROCS];
 byte unborn = PROCS, begun;
 
@@ -56,7 +57,7 @@ inline look_once_more() {
   fence();
   if
   :: idle_count != 0 ->
-    work = global != 0;
+    work = load(GLOBAL) != 0;
     each_processor(work = work || queued(p));
     when(work, work = false; wake_searcher())
   :: else
@@ -74,9 +75,13 @@ active [PROCS] proctype machine() {
   bool searching, work;
 look_nearby:
   if
-  :: global != 0 ->
+  :: load(GLOBAL) != 0 ->
     lock();
-    atomic { share = (global == 0 -> 0 : global / PROCS + 1); global = global - share }
+    // Nobody acts on a size that is too large, so this store may as well be seen at once.
+    atomic {
+      share = (load(GLOBAL) == 0 -> 0 : load(GLOBAL) / PROCS + 1);
+      memory[GLOBAL] = load(GLOBAL) - share
+    }
     unlock();
     do
     :: share > 0 -> push(); share--
@@ -92,7 +97,7 @@ look_nearby:
 
   // scheduler::idle()
   lock();
-  when(global != 0, unlock(); goto look_nearby);
+  when(load(GLOBAL) != 0, unlock(); goto look_nearby);
   locked(idle[_pid] = true; idle_count++);
   when(searching, locked(searching_count--; searching = false));
   unlock();
@@ -129,11 +134,19 @@ found:
 
 // scheduler::inject()
 active proctype outsider() {
+  byte size;
   do
   :: atomic { unborn > 0 -> unborn-- }
     lock();
-    locked(global++);
-    wake_searcher_locked();
+    atomic { size = load(GLOBAL) + 1; store(GLOBAL, size); size = 0 }
+    if
+    :: idle_count != 0 ->
+#ifndef WITHOUT_FENCE_IN_INJECT
+      fence();
+#endif
+      wake_searcher_locked()
+    :: else
+    fi;
     unlock()
   :: unborn == 0 -> break
   od

@@ -13,7 +13,7 @@
 #include <weft/core/attempt.h>
 #include <weft/io/tcp_listener.h>
 #include <weft/sched/channel.h>
-#include <weft/sched/internal/process.h>
+#include <weft/sched/internal/fence.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/wait.h>
 #include <weft/sched/when_all.h>

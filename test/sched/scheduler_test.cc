@@ -15,8 +15,8 @@
 #include <weft/core/attempt.h>
 #include <weft/sched/channel.h>
 #include <weft/sched/go.h>
+#include <weft/sched/internal/cpu_count.h>
 #include <weft/sched/internal/fork_deque.h>
-#include <weft/sched/internal/process.h>
 #include <weft/sched/internal/run_queue.h>
 #include <weft/sched/internal/timer_heap.h>
 #include <weft/sched/scope.h>
