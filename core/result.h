@@ -93,7 +93,8 @@ class [[nodiscard]] result {
   weft::failure failure_;
 };
 
-// It is a success unless it has a failure, so that it takes one word.
+// It is a success unless it has a failure, so that it takes one word. One that was made from an
+// empty failure, or moved from, is therefore a success too.
 template <>
 class [[nodiscard]] result<void> {
  public:
@@ -117,6 +118,7 @@ class [[nodiscard]] result<void> {
     return failure_ ? std::nullopt : std::optional(std::monostate());
   }
 
+  // As above, these are for one that has no failure yet.
   void set_value() noexcept {}
   void set_failure(weft::failure why) noexcept { failure_ = std::move(why); }
   void set(result&& other) noexcept {

@@ -8,6 +8,7 @@
 //
 // Lifetimes: a coroutine copies its arguments, but not what references among them refer to, nor a
 // lambda's captures. Hand the lambda itself to go() or with_scope(), which keep it alive.
+// The destructors of its parameters must not throw.
 // Cancellation: it reaches whatever the body is waiting for, which throws `cancelled` there.
 // Threads: one G at a time. The body may go on on another thread after any co_await.
 #pragma once

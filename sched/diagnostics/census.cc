@@ -158,7 +158,7 @@ void census::read(const routine& still, g_report& report) const {
     report.waits_for = wait_text(*still.waiting);
     report.subject = still.waiting->subject();
   }
-  read_frames(still, report);
+  if (still.has_run()) read_frames(still, report);
 }
 
 void census::read_frames(const routine& still, g_report& report) {

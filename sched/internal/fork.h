@@ -90,7 +90,9 @@ class fork_group : cancel_node {
  public:
   // With `first_wins`, any child that ends cancels the others; otherwise only one that fails.
   explicit fork_group(bool first_wins) noexcept : first_wins_(first_wins) {}
-  fork_group(fork_group&& other) noexcept : first_wins_(other.first_wins_) {}
+  // One that was used stays so.
+  fork_group(fork_group&& other) noexcept
+      : first_wins_(other.first_wins_), forker_(other.forker_) {}
   ~fork_group() = default;
 
   // False if the G is cancelled, and the children are not to run.

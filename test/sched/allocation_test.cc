@@ -64,12 +64,16 @@ TEST_CASE("channels, timeouts and sockets allocate nothing for an operation") {
     auto near = co_await weft::tcp_stream::connect(listener.local_address());
     auto far = co_await listener.accept();
     const weft::channel<int> numbers;
-    const auto round = [&]() -> task<> {
-      std::array<char, 8> buffer{};
+    const auto pass_value = [&]() -> task<> {
       co_await weft::when_all(weft::timeout(1h, numbers.recv()), numbers.send(1));
-      co_await weft::when_all(far.read(buffer), near.write_all("x"));
     };
-    CHECK(co_await allocations_once_warm(round) == 0);
+    CHECK(co_await allocations_once_warm(pass_value) == 0);
+    std::array<char, 8> buffer{};
+    const auto pass_bytes = [&]() -> task<> {
+      co_await near.write_all("x");
+      co_await far.read(buffer);
+    };
+    CHECK(co_await allocations_once_warm(pass_bytes) == 0);
   });
 }
 

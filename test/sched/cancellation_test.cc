@@ -217,6 +217,17 @@ TEST_CASE("when_all gives every result, in a tuple or a vector") {
   });
 }
 
+TEST_CASE("a when_all cannot be awaited twice, even if it is moved in between") {
+  weft::run([]() -> task<> {
+    std::vector<task<int>> one;
+    one.push_back(number(1));
+    auto all = weft::when_all(std::move(one));
+    CHECK((co_await all).size() == 1);
+    CHECK_THROWS_AS(co_await all, std::logic_error);
+    CHECK_THROWS_AS(co_await weft::timeout(1h, std::move(all)), std::logic_error);
+  });
+}
+
 TEST_CASE("the children of when_all run at the same time") {
   for (const unsigned procs : {1U, 2U}) {
     std::atomic<int> arrived = 0;

@@ -72,6 +72,18 @@ TEST_CASE("a dump has each G's name, kind, wait and chain of awaits") {
       one_thread);
 }
 
+TEST_CASE("a dump has no awaits for a G that has not begun") {
+  run(
+      []() -> task<> {
+        go(inner(channel<int>()));
+        const std::string text = dump();
+        check_has(text, {"2 Gs: 1 running, 1 ready"});
+        CHECK(count(text, " more)") == 0);
+        co_return;
+      },
+      one_thread);
+}
+
 TEST_CASE("Gs stand under their scope, and those that are alike are folded") {
   run(
       []() -> task<> {
