@@ -8,6 +8,7 @@
 
 #include <concepts>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -53,6 +54,13 @@ class [[nodiscard]] result {
     return static_cast<std::add_lvalue_reference_t<const T>>(checked(*this));
   }
   T value() && { return static_cast<T>(std::move(checked(*this))); }
+
+  // As value(): these throw too.
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() && { return std::move(*this).value(); }
+  auto* operator->() { return std::addressof(value()); }
+  auto* operator->() const { return std::addressof(value()); }
 
   // Zero on success; see failure::code().
   [[nodiscard]] std::error_code error() const noexcept { return failure_.code(); }

@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 
 #include <cstring>
+#include <ostream>
 #include <stdexcept>
 #include <type_traits>
 
@@ -110,6 +111,10 @@ std::string address::to_string() const {
 
 std::size_t address::native_size() const noexcept {
   return is_v6() ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+}
+
+std::ostream& operator<<(std::ostream& out, const address& shown) {
+  return out << shown.to_string();
 }
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -37,6 +38,7 @@ class address {
   [[nodiscard]] std::size_t native_size() const noexcept;
 
   friend bool operator==(const address&, const address&) = default;
+  friend std::ostream& operator<<(std::ostream& out, const address& shown);
 
  private:
   alignas(4) std::array<unsigned char, 28> bytes_{};

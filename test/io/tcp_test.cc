@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 #include <random>
+#include <sstream>
 
 #include <weft/sched/blocking.h>
 #include <weft/sched/shield.h>
@@ -44,6 +45,7 @@ namespace {
 TEST_CASE("an address is read and written in one form") {
   for (const char* const text : {"127.0.0.1:7000", "0.0.0.0:0", "[::1]:65535", "[fe80::1%1]:80"})
     CHECK(address(text).to_string() == text);
+  CHECK((std::ostringstream() << address("[::1]:80")).str() == "[::1]:80");
   CHECK(address("[::1]:80").host() == "::1");
   CHECK(address("[fe80::1%lo]:80").port() == 80);
 }
