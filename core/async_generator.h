@@ -30,6 +30,7 @@
 #include <utility>
 
 #include <weft/core/internal/async_generator_frame.h>
+#include <weft/core/internal/misuse.h>
 #include <weft/core/internal/pull_iterator.h>
 #include <weft/core/yielding.h>
 
@@ -158,6 +159,9 @@ class [[nodiscard("a generator does nothing until it is read")]] async_generator
 
   // Runs to the next co_yield. Gives a std::optional<T>: empty at the end, and ever after.
   next_operation next() noexcept { return next_operation(chain_); }
+  void begin()
+      WEFT_MISUSE("a for loop cannot wait: write while (auto item = co_await items.next())");
+  void end() = delete;
 
   // Ends it now, by throwing generator_exit at the co_yield where it is paused, and waits while it
   // cleans up. Any other exception from the body comes out; a further co_yield is a

@@ -17,7 +17,7 @@
 namespace weft {
 
 template <awaitable A>
-class [[nodiscard]] attempt_operation {
+class [[nodiscard("it must be awaited")]] attempt_operation {
  public:
   explicit attempt_operation(A&& inner) : inner_(std::forward<A>(inner)) {}
 

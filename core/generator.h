@@ -32,6 +32,7 @@
 #include <utility>
 
 #include <weft/core/internal/generator_frame.h>
+#include <weft/core/internal/misuse.h>
 #include <weft/core/internal/pull_iterator.h>
 #include <weft/core/task.h>
 #include <weft/core/yielding.h>
@@ -92,9 +93,7 @@ class generator_promise : public yielding<T, receiving_frame<Send>>, public retu
     return yield_value(yield_from(each_of(range)));
   }
 
-  // A generator cannot wait. Make it an async_generator.
-  template <class Awaitable>
-  void await_transform(Awaitable&&) = delete;
+  void await_transform(...) WEFT_MISUSE("a generator cannot wait: make it a weft::async_generator");
 };
 
 }  // namespace detail

@@ -18,6 +18,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/core/internal/promise.h>
 
 namespace weft {
@@ -45,6 +46,8 @@ struct returning {
     else
       outcome.set_value(std::forward<Value>(value));
   }
+  void return_value(...) WEFT_MISUSE(
+      "this does not convert to the task's result. For another task's, write co_return co_await");
   result<T> outcome{failure()};
 };
 
@@ -89,6 +92,8 @@ struct task_promise : strand_promise, returning<T> {
   }
 
   void unhandled_exception() noexcept { this->outcome.set_failure(failure::current()); }
+
+  void yield_value(...) WEFT_MISUSE("a task cannot co_yield: make it a weft::async_generator");
 };
 
 struct task_access;
@@ -102,6 +107,7 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
   using value_type = T;
 
   task() = default;
+  task(const task&) WEFT_MISUSE("a task runs once and cannot be copied: std::move it");
   task(task&& other) noexcept : frame_(std::exchange(other.frame_, nullptr)) {}
   task& operator=(task&& other) noexcept {
     task replaced(std::move(other));
@@ -114,10 +120,15 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
   }
 
   // Whether it is still to be awaited.
-  explicit operator bool() const noexcept { return frame_ && !frame_.promise().entered(); }
+  [[nodiscard]] bool valid() const noexcept { return frame_ && !frame_.promise().entered(); }
+
+  // Or `while (auto line = in.read_line())` would compile, and never end.
+  explicit operator bool() const WEFT_MISUSE("this is a task and not its result: co_await it");
+  template <std::same_as<T> Result>
+  operator Result() const WEFT_MISUSE("this is a task and not its result: co_await it");
 
   bool start(strand& self) {
-    if (!*this) [[unlikely]]
+    if (!valid()) [[unlikely]]
       detail::throw_spent_task();
     if constexpr (alignof(promise_type) > promise_type::usual_offset) detail::hide_frames(self);
     frame_.promise().enter(self, frame_);
@@ -150,7 +161,7 @@ struct task_access {
   // The frame, for a strand to keep until it runs. Null if the task is spent.
   template <bare_task Task>
   static std::coroutine_handle<> release(Task& whole) noexcept {
-    if (!whole) [[unlikely]]
+    if (!whole.valid()) [[unlikely]]
       return nullptr;
     return std::exchange(whole.frame_, nullptr);
   }

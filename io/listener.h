@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/core/task.h>
 #include <weft/io/socket.h>
 #include <weft/sched/clock.h>
@@ -59,7 +60,7 @@ task<> serve_each(endpoint_ref on, const erased_handler& handler, serve_options 
 }  // namespace detail
 
 template <std::constructible_from<detail::endpoint_owner> Stream>
-class [[nodiscard]] basic_accept_operation final : public detail::acceptance {
+class [[nodiscard("it must be awaited")]] basic_accept_operation final : public detail::acceptance {
  public:
   using acceptance::acceptance;
   result<Stream> finish() {
@@ -88,6 +89,9 @@ class listener : public socket_base {
   task<> serve(Handler handler, serve_options settings = {}) {
     return own_and_serve(shared(), std::move(handler), settings);
   }
+  task<> serve(...) WEFT_MISUSE(
+      "a handler takes the stream by value, then optionally a weft::event&, and returns a "
+      "weft::task<>. Let a lambda capture anything else");
 
  protected:
   listener() = default;

@@ -51,7 +51,7 @@ class memory_transfer : public select_arm {
 
 // A read or a write takes effect before it could claim, so it hides that it is a select_arm.
 template <returnable T>
-class [[nodiscard]] memory_operation final : memory_transfer {
+class [[nodiscard("it must be awaited")]] memory_operation final : memory_transfer {
  public:
   memory_operation(std::shared_ptr<memory_pipe> through, memory_transfer::kind what,
                    const_buffer bytes)
@@ -66,7 +66,7 @@ class [[nodiscard]] memory_operation final : memory_transfer {
   }
 };
 
-class [[nodiscard]] memory_readable final : public memory_transfer {
+class [[nodiscard("it must be awaited")]] memory_readable final : public memory_transfer {
  public:
   explicit memory_readable(std::shared_ptr<memory_pipe> through)
       : memory_transfer(std::move(through), kind::readable, {}) {}

@@ -68,7 +68,7 @@ class readiness_wait : public select_arm {
 
 }  // namespace detail
 
-class [[nodiscard]] ready_operation final : public detail::readiness_wait {
+class [[nodiscard("it must be awaited")]] ready_operation final : public detail::readiness_wait {
  public:
   static ready_operation to_read(detail::endpoint_ref on) {
     return {std::move(on), detail::request::action::readable};

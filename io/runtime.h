@@ -23,6 +23,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/run_main.h>
@@ -40,6 +41,8 @@ void refuse_inside_runtime(const char* caller);
 template <detail::startable Main>
 decltype(auto) run(Main&& main, options settings = {},
                    std::source_location from = std::source_location::current());
+auto run(...)
+    WEFT_MISUSE("run takes a task as an rvalue, or a callable with no parameters: write run(f(x))");
 
 // Any thread may call its members.
 class runtime {
@@ -63,6 +66,8 @@ class runtime {
   decltype(auto) run(Main&& main, std::source_location from = std::source_location::current()) {
     return run_then(std::forward<Main>(main), from, detail::afterwards::keep_running);
   }
+  auto run(...) WEFT_MISUSE(
+      "run takes a task as an rvalue, or a callable with no parameters: write run(f(x))");
 
   // Cancels every G and waits for them. Throws an error that nobody could observe. May be repeated.
   void shutdown();

@@ -23,7 +23,7 @@
 
 namespace weft {
 
-class [[nodiscard]] signal_operation final : public detail::readiness_wait {
+class [[nodiscard("it must be awaited")]] signal_operation final : public detail::readiness_wait {
  public:
   explicit signal_operation(detail::endpoint_ref on)
       : readiness_wait(std::move(on), detail::request::action::readable) {}

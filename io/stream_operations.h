@@ -15,7 +15,7 @@
 
 namespace weft {
 
-class [[nodiscard]] read_operation final : public detail::io_operation {
+class [[nodiscard("it must be awaited")]] read_operation final : public detail::io_operation {
  public:
   read_operation(detail::endpoint_ref from, mutable_buffer into);
   result<std::size_t> finish();
@@ -24,7 +24,7 @@ class [[nodiscard]] read_operation final : public detail::io_operation {
   bool enlist() override;
 };
 
-class [[nodiscard]] write_operation final : public detail::io_operation {
+class [[nodiscard("it must be awaited")]] write_operation final : public detail::io_operation {
  public:
   write_operation(detail::endpoint_ref to, const_buffer bytes);
   result<std::size_t> finish();
@@ -33,7 +33,7 @@ class [[nodiscard]] write_operation final : public detail::io_operation {
   bool enlist() override { return false; }
 };
 
-class [[nodiscard]] write_all_operation final : public detail::io_operation {
+class [[nodiscard("it must be awaited")]] write_all_operation final : public detail::io_operation {
  public:
   write_all_operation(detail::endpoint_ref to, const_buffer bytes, std::size_t* written);
   result<> finish();
@@ -51,7 +51,8 @@ class [[nodiscard]] write_all_operation final : public detail::io_operation {
   std::size_t* written_;
 };
 
-class [[nodiscard]] write_parts_operation final : public detail::io_operation {
+class [[nodiscard("it must be awaited")]] write_parts_operation final
+    : public detail::io_operation {
  public:
   write_parts_operation(detail::endpoint_ref to, std::span<const const_buffer> parts);
   result<> finish();

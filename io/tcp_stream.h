@@ -6,6 +6,7 @@
 #include <chrono>
 #include <string_view>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/core/task.h>
 #include <weft/io/stream_socket.h>
 #include <weft/sched/clock.h>
@@ -26,6 +27,10 @@ class tcp_stream : public stream_socket {
   tcp_stream() = default;
   explicit tcp_stream(detail::endpoint_owner connected) noexcept
       : stream_socket(std::move(connected)) {}
+  tcp_stream(const tcp_stream&)
+      WEFT_MISUSE("a stream has one owner: std::move it, or pass a reference");
+  tcp_stream(tcp_stream&&) noexcept = default;
+  tcp_stream& operator=(tcp_stream&&) noexcept = default;
 
   // The text is "HOST:PORT", with an IP address or a name; other text throws std::invalid_argument
   // at the await. A name's addresses are raced, IPv6 and IPv4 in turn, and the first to answer

@@ -45,14 +45,16 @@ class datagram_operation : public io_operation {
 
 }  // namespace detail
 
-class [[nodiscard]] receive_from_operation final : public detail::datagram_operation {
+class [[nodiscard("it must be awaited")]] receive_from_operation final
+    : public detail::datagram_operation {
  public:
   receive_from_operation(detail::endpoint_ref on, mutable_buffer into)
       : datagram_operation(std::move(on), action::receive_message, into, {}) {}
   result<datagram> finish();
 };
 
-class [[nodiscard]] send_to_operation final : public detail::datagram_operation {
+class [[nodiscard("it must be awaited")]] send_to_operation final
+    : public detail::datagram_operation {
  public:
   send_to_operation(detail::endpoint_ref on, const_buffer bytes, const address& to)
       : datagram_operation(std::move(on), action::send_message, bytes, to) {}

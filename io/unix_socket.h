@@ -13,6 +13,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/core/task.h>
 #include <weft/io/listener.h>
 #include <weft/io/stream_socket.h>
@@ -25,6 +26,10 @@ class unix_stream : public stream_socket {
   unix_stream() = default;
   explicit unix_stream(detail::endpoint_owner connected) noexcept
       : stream_socket(std::move(connected)) {}
+  unix_stream(const unix_stream&)
+      WEFT_MISUSE("a stream has one owner: std::move it, or pass a reference");
+  unix_stream(unix_stream&&) noexcept = default;
+  unix_stream& operator=(unix_stream&&) noexcept = default;
 
   // Waits while the listener's queue is full.
   // Cancellation: the attempt is given up and its socket closed.

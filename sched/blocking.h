@@ -30,7 +30,7 @@ template <class F>
 concept blocking_function = std::invocable<F&> || std::invocable<F&, std::stop_token>;
 
 template <blocking_function F>
-class [[nodiscard]] blocking_operation final : public detail::blocking_call {
+class [[nodiscard("it must be awaited")]] blocking_operation final : public detail::blocking_call {
   static constexpr bool stoppable = std::invocable<F&, std::stop_token>;
   using value_type = typename std::conditional_t<stoppable, std::invoke_result<F&, std::stop_token>,
                                                  std::invoke_result<F&>>::type;

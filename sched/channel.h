@@ -30,6 +30,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/sched/internal/channel_operations.h>
 
 #if __has_cpp_attribute(clang::lifetimebound)
@@ -116,6 +117,8 @@ class channel {
   auto send(Value&& value) const WEFT_BORROWED {
     return detail::send_operation<T, T>(core(), std::forward<Value>(value));
   }
+  auto send(...) const WEFT_MISUSE(
+      "the value must convert to the channel's type; if it cannot be copied, std::move it");
 
   // Gives a std::optional<T>, which is empty once the channel is closed and drained.
   auto recv() const WEFT_BORROWED { return detail::recv_operation<T>(core()); }
@@ -129,6 +132,8 @@ class channel {
     if (!sending.poll()) return try_send_result(status::full);
     return try_send_result(sending.was_sent() ? status::sent : status::closed);
   }
+  auto try_send(...) const WEFT_MISUSE(
+      "the value must convert to the channel's type; if it cannot be copied, std::move it");
   auto try_recv() const {
     auto receiving = recv();
     if (!receiving.poll()) return try_recv_result<T>(std::nullopt);

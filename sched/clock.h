@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <weft/core/errors.h>
+#include <weft/core/internal/misuse.h>
 #include <weft/core/internal/platform.h>
 
 namespace weft {
@@ -36,6 +37,9 @@ class duration {
           exact < nanoseconds::max() ? std::chrono::ceil<nanoseconds>(exact) : nanoseconds::max();
     }
   }
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  duration(Number) WEFT_MISUSE("a time needs a unit: write 5s, or std::chrono::seconds(5)");
 
   [[nodiscard]] constexpr std::chrono::nanoseconds length() const noexcept { return length_; }
 
@@ -55,6 +59,12 @@ class deadline {
   template <std::convertible_to<duration> Length>
   constexpr deadline(Length length) : value_(duration(length).length()), relative_(true) {}
   constexpr deadline(time_point at) noexcept : value_(at.time_since_epoch()), relative_(false) {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  deadline(Number) WEFT_MISUSE("a time needs a unit: write 5s, or std::chrono::seconds(5)");
+  template <class Length>
+  deadline(std::chrono::time_point<std::chrono::system_clock, Length>)
+      WEFT_MISUSE("the system clock can jump: pass a duration, or a time from weft::now()");
   // NOLINTEND(*-explicit-*)
 
   [[nodiscard]] time_point resolve() const noexcept {

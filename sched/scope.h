@@ -19,6 +19,7 @@
 #include <cstddef>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/core/task.h>
 #include <weft/sched/internal/fiber.h>
 #include <weft/sched/internal/outcome_of.h>
@@ -34,7 +35,7 @@ class scope final : detail::supervisor {
   detail::placement children_;
 
  public:
-  class [[nodiscard]] join_operation final : public waiter {
+  class [[nodiscard("it must be awaited")]] join_operation final : public waiter {
    public:
     bool start(strand& self);
     result<> finish();
@@ -124,5 +125,10 @@ template <class Body, class... State>
 auto with_scope(Body body, State... state) {
   return detail::scope_access::run(std::move(body), std::move(state)...);
 }
+
+template <class Body, class... State>
+  requires(!std::invocable<Body&, scope&, State&...>)
+task<> with_scope(Body, State...)
+    WEFT_MISUSE("the body takes a weft::scope&, and then a reference to each state");
 
 }  // namespace weft

@@ -29,6 +29,8 @@
 #include <variant>
 
 #include <weft/core/awaitable.h>
+#include <weft/core/internal/misuse.h>
+#include <weft/core/task.h>
 #include <weft/sched/internal/selection.h>
 
 namespace weft {
@@ -71,7 +73,7 @@ using select_result =
     std::variant<storable<awaited_t<decltype(detail::arm_of(std::declval<Arms&>()))>>...>;
 
 template <select_argument... Arms>
-class [[nodiscard]] select_operation {
+class [[nodiscard("it must be awaited")]] select_operation {
  public:
   using value_type = select_result<Arms...>;
 
@@ -139,5 +141,23 @@ template <select_argument... Arms>
 [[nodiscard]] std::optional<select_result<Arms...>> try_select(Arms&&... arms) {
   return select_operation<Arms&...>(detail::arm_order::random, arms...).poll();
 }
+
+#define WEFT_NO_ARM                                                                           \
+  WEFT_MISUSE(                                                                                \
+      "an arm is an operation such as recv(), send(x), sleep(d), wait() or readable(). Race " \
+      "tasks and reads with when_any")
+template <class... Arms>
+  requires(!(select_argument<Arms> && ...))
+task<> select(Arms&&...) WEFT_NO_ARM;
+template <class... Arms>
+  requires(!(select_argument<Arms> && ...))
+task<> select_in_order(Arms&&...) WEFT_NO_ARM;
+template <class... Arms>
+  requires(!(select_argument<Arms> && ...))
+auto try_select(Arms&&...) WEFT_NO_ARM;
+template <class A>
+  requires(!selectable<A>)
+auto only_if(bool, A&&) WEFT_NO_ARM;
+#undef WEFT_NO_ARM
 
 }  // namespace weft

@@ -15,7 +15,7 @@
 namespace weft {
 
 template <awaitable A>
-class [[nodiscard]] shield_operation {
+class [[nodiscard("it must be awaited")]] shield_operation {
  public:
   explicit shield_operation(A&& inner) : inner_(std::forward<A>(inner)) {}
 

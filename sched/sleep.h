@@ -12,7 +12,7 @@
 
 namespace weft {
 
-class [[nodiscard]] sleep_operation final : public select_arm, detail::timer {
+class [[nodiscard("it must be awaited")]] sleep_operation final : public select_arm, detail::timer {
  public:
   explicit sleep_operation(deadline until) noexcept : until_(until) {}
   result<> finish() noexcept { return outcome(); }

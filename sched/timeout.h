@@ -14,6 +14,8 @@
 #include <utility>
 
 #include <weft/core/awaitable.h>
+#include <weft/core/internal/misuse.h>
+#include <weft/core/task.h>
 #include <weft/sched/clock.h>
 #include <weft/sched/internal/enclosed.h>
 #include <weft/sched/internal/routine.h>
@@ -42,7 +44,7 @@ class time_limit final : timer {
 }  // namespace detail
 
 template <awaitable A>
-class [[nodiscard]] timeout_operation {
+class [[nodiscard("it must be awaited")]] timeout_operation {
  public:
   timeout_operation(deadline until, A&& inner) : limit_(until), inner_(std::forward<A>(inner)) {}
 
@@ -67,5 +69,10 @@ template <awaitable A>
 timeout_operation<A> timeout(deadline until, A&& inner) {
   return {until, std::forward<A>(inner)};
 }
+
+template <class Time, class A>
+  requires(!awaitable<A>)
+task<> timeout(Time&&, A&&)
+    WEFT_MISUSE("the time comes first, and then an awaitable: timeout(5s, f(x))");
 
 }  // namespace weft

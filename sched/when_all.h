@@ -16,11 +16,14 @@
 // Misuse: a second await throws std::logic_error.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include <weft/core/internal/misuse.h>
+#include <weft/core/task.h>
 #include <weft/sched/internal/fork.h>
 
 namespace weft {
@@ -61,7 +64,7 @@ bool spoils(const failure& why, const fork_group& group, bool any_value) noexcep
 }
 
 template <gather Mode, awaitable... A>
-class [[nodiscard]] gather_each {
+class [[nodiscard("it must be awaited")]] gather_each {
  public:
   using value_type = std::tuple<gathered_t<Mode, awaited_t<A>>...>;
 
@@ -101,7 +104,7 @@ class [[nodiscard]] gather_each {
 };
 
 template <gather Mode, awaitable A>
-class [[nodiscard]] gather_vector {
+class [[nodiscard("it must be awaited")]] gather_vector {
   using element = awaited_t<A>;
   using child_type = typename child_for<Mode, A>::type;
   static constexpr bool gives_nothing = Mode == gather::all && std::is_void_v<element>;
@@ -174,5 +177,14 @@ template <awaitable A>
 auto when_any(std::vector<A> each) {
   return detail::gather_vector<detail::gather::any, A>(std::move(each));
 }
+
+template <class... A>
+  requires((!awaitable<A> && std::invocable<A>) || ...)
+task<> when_all(A&&...)
+    WEFT_MISUSE("this takes awaitables: name the callable, and pass what calling it gives");
+template <class... A>
+  requires((!awaitable<A> && std::invocable<A>) || ...)
+task<> when_any(A&&...)
+    WEFT_MISUSE("this takes awaitables: name the callable, and pass what calling it gives");
 
 }  // namespace weft

@@ -8,7 +8,7 @@
 
 namespace weft {
 
-class [[nodiscard]] yield_operation {
+class [[nodiscard("it must be awaited")]] yield_operation {
  public:
   bool start(strand& self) {
     self_ = &detail::routine::of(self);

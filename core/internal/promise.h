@@ -11,6 +11,7 @@
 
 #include <weft/core/awaitable.h>
 #include <weft/core/internal/block_cache.h>
+#include <weft/core/internal/misuse.h>
 
 // g++ gives this warning for the frame of any coroutine in a header that holds a lambda, although
 // such a frame is private to its function. Users' callables make that of weft's templates.
@@ -74,6 +75,11 @@ class strand_promise : public cached {
     awaiting_at_ = at;
     return {foreign_operation<A&&>(std::forward<A>(awaitable))};
   }
+
+  void await_transform(...) WEFT_MISUSE(
+      "this is no awaitable. A plain call needs no co_await. Await a channel's recv(), an event's "
+      "wait() or an async_generator's next(); loop over a generator; call a std::future's get() in "
+      "weft::blocking");
 
   // For dump(), which knows a frame but not its type. The promise is found at this offset, unless
   // it is aligned to more: then the strand must be told, by hide_frames().

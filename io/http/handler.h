@@ -17,6 +17,7 @@
 #include <utility>
 
 #include <weft/core/awaitable.h>
+#include <weft/core/internal/misuse.h>
 #include <weft/core/task.h>
 #include <weft/io/http/request.h>
 #include <weft/io/http/response.h>
@@ -37,6 +38,9 @@ class handler {
     requires(!std::same_as<Function, handler> && request_handler<Function>)
   handler(Function function)  // NOLINT(*-explicit-*)
       : function_(std::make_shared<Function>(std::move(function))), call_(&call<Function>) {}
+  handler(...) WEFT_MISUSE(
+      "a handler takes an http::request&, returns an http::response or a task of one, and is not "
+      "mutable");
   // It has no moved-from state.
   handler(const handler&) = default;
   handler& operator=(const handler&) = default;

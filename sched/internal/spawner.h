@@ -8,6 +8,7 @@
 #include <source_location>
 #include <utility>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/sched/join_handle.h>
 
 namespace weft::detail {
@@ -77,6 +78,15 @@ class spawner {
     return start(place(), std::forward<F>(f), std::forward<Args>(args)...);
   }
   // NOLINTEND(modernize-use-nodiscard)
+
+  template <class... Args>
+    requires(!(std::constructible_from<std::decay_t<Args>, Args> && ...))
+  auto operator()(Args&&...) const WEFT_MISUSE(
+      "a G owns what it is given, and one of these cannot be copied: std::move it, or lend an "
+      "argument with std::ref");
+  auto operator()(...) const WEFT_MISUSE(
+      "this takes an awaitable, or a callable and arguments that fit it. The callable gets copies: "
+      "for a non-const reference parameter, pass std::ref(x)");
 
  private:
   template <returnable T>

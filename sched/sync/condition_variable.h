@@ -22,7 +22,7 @@ namespace weft {
 
 class condition_variable {
  public:
-  class [[nodiscard]] wait_operation final : public waiter {
+  class [[nodiscard("it must be awaited")]] wait_operation final : public waiter {
    public:
     result<> finish() noexcept { return gave_up_ ? failure::cancellation() : outcome(); }
     [[nodiscard]] const char* waits_for() const noexcept override { return "a condition_variable"; }

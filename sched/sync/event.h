@@ -19,9 +19,9 @@ namespace detail {
 
 // What events and wait groups share: Gs wait while a number is not zero.
 struct hold_count {
-  spinlock lock;
+  spinlock lock{};
   std::size_t holds = 0;
-  wait_queue waiters;
+  wait_queue waiters{};
 
   [[nodiscard]] std::size_t count() noexcept {
     const spin_guard hold(lock);
@@ -29,7 +29,7 @@ struct hold_count {
   }
 };
 
-class [[nodiscard]] gate_wait final : public select_arm {
+class [[nodiscard("it must be awaited")]] gate_wait final : public select_arm {
  public:
   explicit gate_wait(hold_count& awaited) noexcept : gate_(&awaited) {}
   result<> finish() noexcept { return outcome(); }

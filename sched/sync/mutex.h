@@ -12,6 +12,7 @@
 
 #include <optional>
 
+#include <weft/core/internal/misuse.h>
 #include <weft/sched/sync/semaphore.h>
 
 namespace weft {
@@ -33,6 +34,7 @@ class mutex {
 
   detail::permit_operation<guard> lock() noexcept { return {turn_, 1}; }
   [[nodiscard]] std::optional<guard> try_lock() { return detail::try_hold<guard>(turn_, 1); }
+  void unlock() WEFT_MISUSE("its guard unlocks it: write auto guard = co_await mutex.lock()");
 
  private:
   semaphore turn_{1};

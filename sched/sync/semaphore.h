@@ -77,10 +77,12 @@ class held_permits {
   std::ptrdiff_t count_;
 };
 
-// Gives a Guard that holds the permits, or with void leaves them to the caller.
+// Gives a Guard that holds the permits, or with void leaves them to the caller. The second
+// attribute makes `auto guard = mutex.lock();`, which locks nothing, an unused variable.
 template <class Guard>
   requires std::is_void_v<Guard> || std::derived_from<Guard, held_permits>
-class [[nodiscard]] permit_operation final : public permit_wait {
+class [[nodiscard("it must be awaited"), gnu::warn_unused]] permit_operation final
+    : public permit_wait {
  public:
   using permit_wait::permit_wait;
 

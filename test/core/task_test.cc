@@ -78,7 +78,9 @@ TEST_CASE("an exception is thrown at the await") {
 TEST_CASE("awaiting a task twice, or a moved-from one, is an error") {
   drive([]() -> task<> {
     task<int> once = number(1);
+    CHECK(once.valid());
     CHECK(co_await once == 1);
+    CHECK_FALSE(once.valid());
     const auto again = co_await weft::attempt(once);
     CHECK_THROWS_WITH_AS(again.value(), doctest::Contains("awaited twice"), std::logic_error);
     const auto empty = co_await weft::attempt(task<int>());
@@ -152,6 +154,23 @@ TEST_CASE("attempt also gives what an operation throws as it finishes") {
     const auto got = co_await weft::attempt(spoiled());
     CHECK_THROWS_WITH(got.value(), "no move");
   }());
+}
+
+TEST_CASE("* and -> reach a result's value, or throw its error") {
+  weft::result<std::unique_ptr<int>> owned(std::in_place, std::make_unique<int>(7));
+  CHECK(owned->get() == (*std::as_const(owned)).get());
+  const std::unique_ptr<int> taken = *std::move(owned);
+  CHECK(*taken == 7);
+
+  int target = 0;
+  const weft::result<int&> lent(std::in_place, target);
+  CHECK(&*lent == &target);
+  CHECK(lent.operator->() == &target);
+
+  auto bad =
+      drive([]() -> task<weft::result<int>> { co_return co_await weft::attempt(broken()); }());
+  CHECK_THROWS_WITH(*bad, "broken");
+  CHECK_THROWS_WITH(bad.operator->(), "broken");
 }
 
 TEST_CASE("attempt lets cancellation pass") {
