@@ -261,20 +261,26 @@ routine* machine::rejoin(routine* follower) noexcept {
   return nullptr;
 }
 
-void machine::push_next(routine& woken) noexcept {
-  if (tending_) {
-    enqueue(woken);
-    return;
+[[gnu::noinline]] void machine::push_next(routine& woken) noexcept {
+  routine* displaced = &woken;
+  if (const processor_guard guard(*this); guard) [[likely]] {
+    if (tending_) return enqueue(woken);
+    displaced = processor_->swap_next(&woken);
   }
-  if (routine* const displaced = processor_->swap_next(&woken)) {
+  if (displaced != nullptr)
     push_back(*displaced);
-  } else if (processor_->is_shared()) {
+  else if (processor_->is_shared())
     home.wake_searcher();  // the swap was the fence
-  }
 }
 
 void machine::push_back(routine& added) noexcept {
-  enqueue(added);
+  if (!has_processor()) [[unlikely]]
+    return home.inject(added);
+  bool fits = false;
+  if (const processor_guard guard(*this); guard) [[likely]]
+    fits = processor_->queue.push(&added);
+  if (!fits) [[unlikely]]
+    overflow(added);
   announce();
 }
 
@@ -290,9 +296,12 @@ void machine::share_processor() noexcept {
   if (processor_->queued() != 0) announce();
 }
 
+// A G must not wait for the scheduler's lock under a guard. The monitor holds that lock when it
+// tries to take a P, so it would never get that of a G that keeps starting others.
 void machine::overflow(routine& added) noexcept {
   processor::queue_type::half room;
-  const std::span moved = processor_->queue.take_half(room);
+  std::span<routine*> moved;
+  if (const processor_guard guard(*this); guard) moved = processor_->queue.take_half(room);
   counted.overflowed.add(moved.size() + 1);
   home.inject(moved);
   home.inject(added);
@@ -343,23 +352,9 @@ routine* current_routine() noexcept {
   return running == current_strand() ? running : nullptr;
 }
 
-namespace {
-
-[[gnu::noinline]] void ready_anywhere(machine* self, routine& woken) noexcept {
-  if (self != nullptr && &self->home == woken.home) {
-    if (const processor_guard guard(*self); guard) {
-      self->push_next(woken);
-      return;
-    }
-  }
-  woken.home->inject(woken);
-}
-
-}  // namespace
-
 // The usual case of push_next(), from a G, with no call and no locked instruction.
 [[gnu::always_inline]] inline bool machine::try_push_next(routine& woken) noexcept {
-  if (&home != woken.home || !in_users_code()) return false;
+  if (!in_users_code()) return false;
   const bool pushed = enter_undisputed() && processor_->try_set_next(woken);
   leave();
   return pushed;
@@ -368,7 +363,10 @@ namespace {
 void ready(routine& woken) noexcept {
   WEFT_THIS_THREAD();
   machine* const self = machine::here;
-  if (self == nullptr || !self->try_push_next(woken)) ready_anywhere(self, woken);
+  if (self == nullptr || &self->home != woken.home) [[unlikely]]
+    woken.home->inject(woken);
+  else if (!self->try_push_next(woken))
+    self->push_next(woken);
 }
 
 }  // namespace weft::detail

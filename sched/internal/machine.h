@@ -66,12 +66,13 @@ class alignas(64) machine : public list_link {
     return running_.load(std::memory_order_acquire);
   }
 
-  // These need the P. The first two tell other Ps that there is work.
+  // These queue a G on its P, or if it has none in the global queue, and tell other Ps.
   void push_next(routine& woken) noexcept;
   void push_back(routine& added) noexcept;
-  void share_processor() noexcept;
-  // False if it takes more than a few plain instructions.
+  // The first, but false if it takes more than a few plain instructions.
   bool try_push_next(routine& woken) noexcept;
+  // Needs the P.
+  void share_processor() noexcept;
 
   // Under the scheduler's lock.
   void acquire(processor& taken) noexcept;

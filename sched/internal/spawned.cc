@@ -30,10 +30,7 @@ void spawned::launch(const placement& where, std::source_location from) {
     node.open(where.parent != nullptr ? *where.parent : self->last_processor().root);
     if (watcher_ != nullptr) watcher_->child_started();
     self->counted.spawned.add();
-    if (const processor_guard guard(*self); guard) [[likely]]
-      self->push_back(*this);
-    else
-      home->inject(*this);
+    self->push_back(*this);
   }
   (void)until_queued.release();  // NOLINT(bugprone-unused-return-value): it owns itself now.
 }

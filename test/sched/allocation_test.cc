@@ -9,6 +9,7 @@
 
 #include <weft/io/tcp_listener.h>
 #include <weft/sched/channel.h>
+#include <weft/sched/internal/machine.h>
 #include <weft/sched/sync/event.h>
 #include <weft/sched/timeout.h>
 #include <weft/sched/when_all.h>
@@ -18,12 +19,15 @@ namespace {
 
 std::atomic<long> allocations = 0;
 std::atomic<bool> exhausted = false;
+std::atomic<long> while_holding_a_p = 0;
 
 }  // namespace
 
 // NOLINTBEGIN(*-no-malloc, *-owning-memory, *-inconsistent-declaration-parameter-name)
 void* operator new(std::size_t size) {
   ++allocations;
+  const weft::detail::machine* const self = weft::detail::machine::here;
+  if (self != nullptr && !self->in_users_code()) ++while_holding_a_p;
   void* const block = exhausted ? nullptr : std::malloc(size);
   if (block == nullptr) throw std::bad_alloc();
   return block;
@@ -37,6 +41,8 @@ namespace {
 using namespace std::chrono_literals;
 using namespace weft::test;
 using weft::task;
+
+constexpr int crowd = 2000;  // more than a P's queue holds
 
 // The first rounds fill the caches.
 template <std::invocable Round>
@@ -77,8 +83,19 @@ TEST_CASE("channels, timeouts and sockets allocate nothing for an operation") {
   });
 }
 
+TEST_CASE("the P of a G can be taken while it grows the global queue") {
+  on_one_thread([]() -> task<> {
+    weft::event gate;
+    const long before = while_holding_a_p;
+    for (int i = 0; i < crowd; ++i) weft::go(gate.wait());
+    CHECK(weft::stats().overflowed > 0);
+    CHECK(while_holding_a_p == before);
+    gate.set();
+    while (weft::stats().finished < crowd) co_await weft::yield();
+  });
+}
+
 TEST_CASE("Gs that are woken while there is no memory all run") {
-  constexpr int crowd = 2000;  // more than a P's queue holds
   weft::event gate;
   int passed = 0;
   on_one_thread([&]() -> task<> {
