@@ -8,7 +8,6 @@
 #include <weft/sched/internal/blocking_call.h>
 #include <weft/sched/internal/machine.h>
 #include <weft/sched/internal/scheduler.h>
-#include <weft/sched/internal/spawned.h>
 
 namespace weft::detail {
 
@@ -79,8 +78,9 @@ void machine::refill_from_global(std::uint32_t most) noexcept {
 
 // They were last written on another thread, so asking for them all now saves a miss for each.
 void machine::adopt(std::span<routine* const> taken) noexcept {
+  constexpr std::size_t usual_size = 256;  // with a callable, or a fiber's registers
   for (routine* const each : taken) {
-    prefetch_to_write(each, sizeof(spawned));
+    prefetch_to_write(each, usual_size);
     if (!processor_->queue.push(each)) overflow(*each);
   }
 }
