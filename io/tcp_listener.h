@@ -22,8 +22,6 @@ struct listen_options {
   int backlog = 65535;
 };
 
-using accept_operation = basic_accept_operation<tcp_stream>;
-
 class tcp_listener : public listener<tcp_stream> {
  public:
   // Like one that was moved from.
