@@ -164,8 +164,8 @@ class uring_poller final : public io_poller {
     const action readiness = wanted.is_output() ? action::writable : action::readable;
     switch (from.awaits_readiness ? readiness : wanted.what) {
       case action::receive:
+        // Not POLL_FIRST: under load, the data has often come by the time that the ring is flushed.
         io_uring_prep_recv(&entry, target, wanted.data, wanted.size, 0);
-        if (wanted.expect_wait) entry.ioprio |= IORING_RECVSEND_POLL_FIRST;
         break;
       case action::send:
         io_uring_prep_send(&entry, target, wanted.data, wanted.size, MSG_NOSIGNAL);
