@@ -101,6 +101,8 @@ class alignas(64) machine : public list_link {
   std::uint64_t select_draws = 0;  // its own, and the same in each run, so that a seed replays
   // Sends it by way of the observer. Written under the scheduler's lock.
   std::atomic<bool> observed;
+  // It waits for the scheduler's lock, to queue a G or to tell of one.
+  std::atomic<bool> awaits_lock{false};
 
   // Under the scheduler's lock.
   bool computing = false;  // since its P was taken, when the monitor last looked

@@ -11,6 +11,14 @@
 #include <weft/sched/internal/scheduler.h>
 
 namespace weft::detail {
+namespace {
+
+// One that waits for the scheduler's lock is only kept from computing by the monitor itself.
+bool counts_as_computing(const machine& asked) noexcept {
+  return is_computing(asked.thread_id) || asked.awaits_lock.load();
+}
+
+}  // namespace
 
 monitor::monitor(scheduler& home) : home_(home), sightings_(scheduler::most_procs) {
   unreported_.reserve(scheduler::most_procs);
@@ -76,7 +84,7 @@ void monitor::check_running(processor& watched, time_point now) noexcept {
   if (now - last.since < home_.settings_.stall_limit) return;
   if (!watched.has_work(now) && (home_.global_.empty() || home_.searching_.load() != 0)) return;
 
-  const bool computing = is_computing(owner.thread_id);
+  const bool computing = counts_as_computing(owner);
   const stall found{owner.running(), owner.running_origin(), now - last.since, computing,
                     !(computing && too_many_computing()) && home_.find_spare(false) != nullptr};
   if (found.handed_off) {
@@ -109,7 +117,7 @@ bool monitor::too_many_computing() noexcept {
   std::size_t skipped = ++recounts_ % count;
   for (machine& each : home_.machines_) {
     if (!each.computing || skipped-- != 0) continue;
-    each.computing = is_computing(each.thread_id);
+    each.computing = counts_as_computing(each);
     if (!each.computing) --count;
   }
   return count >= most;

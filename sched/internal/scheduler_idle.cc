@@ -10,13 +10,23 @@ namespace weft::detail {
 
 namespace {
 
+// The monitor holds the lock while it asks whether a G is blocked, so this wait must not count.
+WEFT_PER_THREAD std::unique_lock<std::mutex> lock_in_passing(std::mutex& wanted) noexcept {
+  WEFT_THIS_THREAD();
+  machine* const self = machine::here;
+  if (self != nullptr) self->awaits_lock.store(true);
+  std::unique_lock held(wanted);
+  if (self != nullptr) self->awaits_lock.store(false, std::memory_order_relaxed);
+  return held;
+}
+
 // The global queue is held for less time than it takes to sleep and be woken.
 std::unique_lock<std::mutex> lock_eagerly(std::mutex& wanted) noexcept {
   for (int tries = 0; tries < 16; ++tries) {
     if (wanted.try_lock()) return {wanted, std::adopt_lock};
     spin(16);
   }
-  return std::unique_lock(wanted);
+  return lock_in_passing(wanted);
 }
 
 }  // namespace
@@ -49,7 +59,7 @@ std::span<routine*> scheduler::take_global(std::span<routine*> room) noexcept {
 }
 
 void scheduler::wake_searcher_slowly() noexcept {
-  const lock held(mutex_);
+  const lock held = lock_in_passing(mutex_);
   wake_searcher_locked();
 }
 

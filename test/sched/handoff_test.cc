@@ -303,6 +303,26 @@ TEST_CASE("computing Gs breed only so many threads") {
   CHECK(handed_off == 3);
 }
 
+TEST_CASE("a G that keeps starting others counts as computing") {
+  // A sanitizer blocks threads on locks of its own.
+  if (sanitized) return;
+  constexpr int rounds = 200;
+  int blocked = 0;
+  for (int round = 0; round < rounds; ++round) {
+    std::atomic<bool> reported = false;
+    const auto count = [&](const weft::stall& found) {
+      if (!reported.exchange(true) && !found.computing) ++blocked;
+    };
+    weft::run(
+        [&] {
+          while (!reported) go([] {});
+        },
+        {.procs = 1, .stall_limit = 1ms, .max_computing = 0, .on_stall = count});
+  }
+  // Now and then it does block, as in a page fault.
+  CHECK(blocked < rounds / 20);
+}
+
 TEST_CASE("the number of Ps can be changed while Gs run") {
   weft::runtime runtime(steady(1));
   std::atomic<int> arrived = 0;
