@@ -59,8 +59,7 @@ void detail::refuse_inside_runtime(const char* caller) {
 runtime::runtime(options settings) : scheduler_(make_scheduler(std::move(settings))) {}
 
 runtime::~runtime() {
-  if (detail::scheduler::find_current() == scheduler_.get())
-    detail::die("weft::runtime: destroyed by one of its own Gs");
+  if (scheduler_->encloses_caller()) detail::die("weft::runtime: destroyed by one of its own Gs");
 }
 
 void runtime::before_run() {
@@ -70,7 +69,7 @@ void runtime::before_run() {
 
 void runtime::shutdown() {
   scheduler_->check_process();
-  if (detail::scheduler::find_current() == scheduler_.get())
+  if (scheduler_->encloses_caller())
     detail::throw_misuse("weft::runtime::shutdown: called by one of its own Gs");
   const bool driven = scheduler_->settings().single_thread;
   if (driven) scheduler_->take_turn();

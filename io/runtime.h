@@ -70,6 +70,7 @@ class runtime {
       "run takes a task as an rvalue, or a callable with no parameters: write run(f(x))");
 
   // Cancels every G and waits for them. Throws an error that nobody could observe. May be repeated.
+  // From one of its own Gs or blocking calls it throws std::logic_error.
   void shutdown();
 
   // See <weft/sched/stats.h>.

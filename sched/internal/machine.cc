@@ -193,7 +193,7 @@ template <bool Observed>
 }
 
 bool machine::run(bool patient) noexcept {
-  machine* const outer = std::exchange(here, this);
+  outer_ = std::exchange(here, this);
   strand* const outer_strand = std::exchange(my_thread().running, nullptr);
   own_context.floats.save();
   patient_ = patient;
@@ -201,7 +201,7 @@ bool machine::run(bool patient) noexcept {
   beats_ = 0;
   for (routine* next = find_work(); next != nullptr;) next = choose(execute(*next));
   my_thread().running = outer_strand;
-  here = outer;
+  here = outer_;
   return !leaving_;
 }
 

@@ -54,6 +54,8 @@ class alignas(64) machine : public list_link {
   // False if it was told to leave, or its while was up.
   bool run(bool patient) noexcept;
   void leave_loop() noexcept { leaving_ = true; }
+  // The M that this thread was when run() began, as with wait() in a blocking call, or null.
+  [[nodiscard]] const machine* outer() const noexcept { return outer_; }
 
   // In a child of fork(), cuts the calling thread off from the parent's runtime.
   static void leave_behind() noexcept;
@@ -185,6 +187,7 @@ class alignas(64) machine : public list_link {
   processor* processor_;
   std::atomic<routine*> running_{nullptr};
   std::atomic<std::source_location> origin_;
+  machine* outer_ = nullptr;
 };
 
 // Keeps an M's P from being taken for the length of a scope, and tells whether it has one. Every

@@ -65,7 +65,8 @@ class poller {
   [[nodiscard]] virtual int descriptor() const noexcept = 0;
 };
 
-// One for each runtime. The defaults are the real clock, and no I/O.
+// One for each runtime. The defaults serve a plain thread in wait(): the real clock, and no poller
+// until its first I/O makes one on epoll.
 class backend {
  public:
   backend() = default;
@@ -73,7 +74,7 @@ class backend {
   backend& operator=(const backend&) = delete;
   virtual ~backend() = default;
 
-  [[nodiscard]] virtual std::string_view name() const noexcept { return {}; }
+  [[nodiscard]] virtual std::string_view name() const noexcept { return "epoll"; }
   virtual std::unique_ptr<poller> make_poller() { return nullptr; }
 
   [[nodiscard]] virtual time_point now() const noexcept { return std::chrono::steady_clock::now(); }

@@ -91,6 +91,13 @@ scheduler& scheduler::current(const char* caller) {
       caller));
 }
 
+bool scheduler::encloses_caller() const noexcept {
+  WEFT_THIS_THREAD();
+  for (const machine* each = machine::here; each != nullptr; each = each->outer())
+    if (&each->home == this) return true;
+  return false;
+}
+
 void scheduler::check_process() const {
   if (forked()) throw_misuse(forked_message);
 }

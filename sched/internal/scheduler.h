@@ -51,6 +51,8 @@ class scheduler {
   WEFT_PER_THREAD static scheduler* find_current() noexcept;
   // The same, or an error that names `caller`.
   static scheduler& current(const char* caller);
+  // Whether this thread is in one of its Gs or calls, also with another scheduler on top of that.
+  [[nodiscard]] WEFT_PER_THREAD bool encloses_caller() const noexcept;
 
   [[nodiscard]] const options& settings() const noexcept { return settings_; }
   [[nodiscard]] detail::backend& backend() const noexcept { return *backend_; }

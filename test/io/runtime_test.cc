@@ -12,17 +12,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <concepts>
 #include <cstdlib>
 #include <functional>
 #include <latch>
 #include <optional>
 #include <set>
+#include <type_traits>
 
 #include <weft/core/attempt.h>
 #include <weft/sched/blocking.h>
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
 #include <weft/sched/wait.h>
+#include <weft/test/support/child_process.h>
 #include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
@@ -38,6 +41,11 @@ task<std::string> round_trip() {
   connection link = co_await connected_pair();
   co_await link.near.write_all("hello");
   co_return co_await read_text(link.far, 5);
+}
+
+template <std::invocable F>
+task<std::invoke_result_t<F>> as_task(F function) {
+  co_return function();
 }
 
 bool succeeds_in_child(const std::function<bool()>& body) {
@@ -201,6 +209,33 @@ TEST_CASE("an M retires while a read that it submitted is pending, and the data 
         CHECK(co_await reader == "x");
       },
       {.procs = 1, .io = io_kind::uring, .thread_idle_time = 1ms});
+}
+
+TEST_CASE("a plain thread's wait names its poller") {
+  CHECK(wait(as_task([] { return poller_name(); })) == "epoll");
+}
+
+TEST_CASE("a runtime refuses a shutdown that would wait for its caller") {
+  for (const options& settings : {options{}, one_thread}) {
+    runtime own(settings);
+    const auto shut_down = [&] {
+      CHECK_THROWS_WITH_AS(own.shutdown(), Contains("its own Gs"), std::logic_error);
+    };
+    own.run(shut_down);
+    own.run([&]() -> task<> {
+      co_await blocking(shut_down);
+      co_await blocking([&] { wait(as_task(shut_down)); });
+    });
+  }
+}
+
+TEST_CASE("a runtime destroyed under a wait in its own blocking call says so") {
+  const child_outcome child = in_child_process([] {
+    std::optional<runtime> own(std::in_place, one_thread);
+    own->run([&]() -> task<> { co_await blocking([&] { wait(as_task([&] { own.reset(); })); }); });
+  });
+  CHECK(child.signal == SIGABRT);
+  CHECK(child.says("destroyed by one of its own Gs"));
 }
 
 TEST_CASE("a child of fork gets an error from the old runtime, and the parent is unharmed") {
