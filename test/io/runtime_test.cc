@@ -12,15 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <concepts>
 #include <cstdlib>
 #include <functional>
 #include <latch>
 #include <optional>
 #include <set>
-#include <type_traits>
 
 #include <weft/core/attempt.h>
+#include <weft/sched/as_fiber.h>
 #include <weft/sched/blocking.h>
 #include <weft/sched/go.h>
 #include <weft/sched/scope.h>
@@ -41,11 +40,6 @@ task<std::string> round_trip() {
   connection link = co_await connected_pair();
   co_await link.near.write_all("hello");
   co_return co_await read_text(link.far, 5);
-}
-
-template <std::invocable F>
-task<std::invoke_result_t<F>> as_task(F function) {
-  co_return function();
 }
 
 bool succeeds_in_child(const std::function<bool()>& body) {
@@ -212,7 +206,7 @@ TEST_CASE("an M retires while a read that it submitted is pending, and the data 
 }
 
 TEST_CASE("a plain thread's wait names its poller") {
-  CHECK(wait(as_task([] { return poller_name(); })) == "epoll");
+  CHECK(wait(as_fiber([] { return poller_name(); })) == "epoll");
 }
 
 TEST_CASE("a runtime refuses a shutdown that would wait for its caller") {
@@ -224,7 +218,7 @@ TEST_CASE("a runtime refuses a shutdown that would wait for its caller") {
     own.run(shut_down);
     own.run([&]() -> task<> {
       co_await blocking(shut_down);
-      co_await blocking([&] { wait(as_task(shut_down)); });
+      co_await blocking([&] { wait(as_fiber(shut_down)); });
     });
   }
 }
@@ -232,7 +226,7 @@ TEST_CASE("a runtime refuses a shutdown that would wait for its caller") {
 TEST_CASE("a runtime destroyed under a wait in its own blocking call says so") {
   const child_outcome child = in_child_process([] {
     std::optional<runtime> own(std::in_place, one_thread);
-    own->run([&]() -> task<> { co_await blocking([&] { wait(as_task([&] { own.reset(); })); }); });
+    own->run([&]() -> task<> { co_await blocking([&] { wait(as_fiber([&] { own.reset(); })); }); });
   });
   CHECK(child.signal == SIGABRT);
   CHECK(child.says("destroyed by one of its own Gs"));
