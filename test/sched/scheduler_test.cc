@@ -3,6 +3,7 @@
 #include <semaphore.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cmath>
 #include <filesystem>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include <weft/core/attempt.h>
+#include <weft/io/tcp_listener.h>
 #include <weft/sched/channel.h>
 #include <weft/sched/go.h>
 #include <weft/sched/internal/cpu_count.h>
@@ -159,6 +161,49 @@ TEST_CASE("a G that never has to wait starves nobody") {
   check_nothing_starves_beside([]() -> task<> {
     for (;;) co_await weft::when_all(std::vector<task<>>());
   });
+}
+
+TEST_CASE("two Gs that wake each other forever starve neither timers, I/O nor the global queue") {
+  weft::runtime runtime(steady(1));
+  const weft::channel<int> ping;
+  const weft::channel<int> pong;
+  std::atomic<int> trips = 0;
+  const auto relay = [&](const weft::channel<int>& from, const weft::channel<int>& to) -> task<> {
+    for (;; ++trips) co_await to.send((co_await from.recv()).value());
+  };
+  runtime.go(relay(ping, pong));
+  runtime.go(relay(pong, ping));
+  weft::wait(ping.send(0));
+  spin_until([&] { return trips > 100; });
+  CHECK(runtime.run([]() -> task<char> {
+    co_await weft::sleep(1ms);
+    auto listener = weft::tcp_listener::bind("127.0.0.1:0");
+    auto client = co_await weft::tcp_stream::connect(listener.local_address());
+    auto server = co_await listener.accept();
+    auto writer = weft::go([&]() -> task<> { co_await client.write_all("x"); });
+    std::array<char, 1> got{};
+    co_await server.read(got);
+    co_await writer;
+    co_return got[0];
+  }) == 'x');
+  const int so_far = trips;
+  spin_until([&] { return trips > so_far; });
+  runtime.shutdown();
+}
+
+TEST_CASE("a G that sends and then spins does not keep the receiver from running") {
+  for (const weft::options& settings : {steady(2), weft::options{.procs = 1}}) {
+    std::atomic<int> got = 0;
+    weft::run(
+        [&]() -> task<> {
+          const weft::channel<int> numbers;
+          weft::go([&got, numbers]() -> task<> { got = (co_await numbers.recv()).value(); });
+          while (!numbers.try_send(5)) co_await weft::yield();
+          spin_until([&] { return got != 0; });
+        },
+        settings);
+    CHECK(got == 5);
+  }
 }
 
 TEST_CASE("a queue that stays full does not starve the global one") {
