@@ -33,8 +33,9 @@ filegroup(
     name = "per_thread_sources",
     srcs = [
         "core_context_unit.cc",
+        "core_greenlet_unit.cc",
         "core_internal_unit.cc",
-        "core_unit.cc",
+        "core_task_unit.cc",
     ],
     visibility = ["//test/integration/lto:__pkg__"],
 )

@@ -29,10 +29,10 @@
 #include <optional>
 #include <utility>
 
-#include <weft/core/internal/async_generator_frame.h>
+#include <weft/core/generator/internal/async_generator_frame.h>
+#include <weft/core/generator/internal/pull_iterator.h>
+#include <weft/core/generator/yielding.h>
 #include <weft/core/internal/misuse.h>
-#include <weft/core/internal/pull_iterator.h>
-#include <weft/core/yielding.h>
 
 namespace weft {
 

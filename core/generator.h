@@ -31,11 +31,11 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/core/internal/generator_frame.h>
+#include <weft/core/generator/internal/generator_frame.h>
+#include <weft/core/generator/internal/pull_iterator.h>
+#include <weft/core/generator/yielding.h>
 #include <weft/core/internal/misuse.h>
-#include <weft/core/internal/pull_iterator.h>
-#include <weft/core/task.h>
-#include <weft/core/yielding.h>
+#include <weft/core/task/task.h>
 
 namespace weft {
 

@@ -36,11 +36,11 @@
 #include <utility>
 #include <vector>
 
-#include <weft/core/context/context.h>
-#include <weft/core/internal/greenlet_body.h>
-#include <weft/core/stack_frame.h>
-#include <weft/core/stack_options.h>
-#include <weft/core/value.h>
+#include <weft/core/context/internal/context.h>
+#include <weft/core/context/stack_frame.h>
+#include <weft/core/context/stack_options.h>
+#include <weft/core/greenlet/internal/greenlet_body.h>
+#include <weft/core/greenlet/value.h>
 
 namespace weft {
 

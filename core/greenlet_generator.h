@@ -28,7 +28,7 @@
 
 #include <weft/core/generator.h>
 #include <weft/core/greenlet.h>
-#include <weft/core/internal/yielding_greenlet.h>
+#include <weft/core/greenlet/internal/yielding_greenlet.h>
 
 namespace weft {
 

@@ -5,7 +5,7 @@
 //
 // A client sends lines: `set KEY VALUE` or `get KEY`.
 #include <sqlite3.h>
-#include <weft/io/buffered_reader.h>
+#include <weft/io/stream/buffered_reader.h>
 #include <weft/weft.h>
 
 #include <initializer_list>

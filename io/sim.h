@@ -36,8 +36,8 @@
 
 #include <weft/io/sim/host.h>
 #include <weft/io/sim/network.h>
-#include <weft/sched/clock.h>
-#include <weft/sched/internal/spawner.h>
+#include <weft/sched/executor/internal/spawner.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::sim {
 

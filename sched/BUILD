@@ -22,8 +22,8 @@ weft_library(
 filegroup(
     name = "per_thread_sources",
     srcs = [
-        "sched_internal_unit.cc",
-        "sched_unit.cc",
+        "sched_executor_unit.cc",
+        "sched_fiber_unit.cc",
     ],
     visibility = ["//test/integration/lto:__pkg__"],
 )

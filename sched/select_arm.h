@@ -30,7 +30,7 @@
 #include <concepts>
 #include <type_traits>
 
-#include <weft/sched/source_lock.h>
+#include <weft/sched/channel/source_lock.h>
 #include <weft/sched/waiter.h>
 
 namespace weft {

@@ -22,8 +22,8 @@
 #include <atomic>
 #include <concepts>
 
-#include <weft/sched/intrusive_list.h>
-#include <weft/sched/spinlock.h>
+#include <weft/sched/sync/intrusive_list.h>
+#include <weft/sched/sync/spinlock.h>
 #include <weft/sched/waiter.h>
 
 namespace weft {

@@ -31,10 +31,10 @@
 #include <cstdint>
 #include <string>
 
-#include <weft/core/operation.h>
-#include <weft/sched/internal/routine.h>
-#include <weft/sched/intrusive_list.h>
-#include <weft/sched/spinlock.h>
+#include <weft/core/task/operation.h>
+#include <weft/sched/executor/internal/routine.h>
+#include <weft/sched/sync/intrusive_list.h>
+#include <weft/sched/sync/spinlock.h>
 
 namespace weft {
 

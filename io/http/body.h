@@ -23,7 +23,7 @@
 #include <utility>
 
 #include <weft/core/async_generator.h>
-#include <weft/core/task.h>
+#include <weft/core/task/task.h>
 
 namespace weft::http {
 

@@ -26,7 +26,7 @@
 #include <weft/io/http/response.h>
 #include <weft/io/http/url.h>
 #include <weft/io/tls/client.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::http {
 

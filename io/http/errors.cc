@@ -1,6 +1,6 @@
 #include <weft/io/http/errors.h>
 
-#include <weft/core/internal/immortal.h>
+#include <weft/core/memory/internal/immortal.h>
 
 namespace weft::http {
 namespace {

@@ -16,9 +16,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/core/awaitable.h>
 #include <weft/core/internal/misuse.h>
-#include <weft/core/task.h>
+#include <weft/core/task/awaitable.h>
+#include <weft/core/task/task.h>
 #include <weft/io/http/request.h>
 #include <weft/io/http/response.h>
 

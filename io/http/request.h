@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include <weft/io/address.h>
 #include <weft/io/http/body.h>
 #include <weft/io/http/headers.h>
 #include <weft/io/http/url.h>
+#include <weft/io/net/address.h>
 #include <weft/io/tls/session.h>
 #include <weft/sched/sync/event.h>
 

@@ -1,13 +1,13 @@
 #include <weft/io/http/server.h>
 
-#include <weft/core/attempt.h>
+#include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/server_connection.h>
-#include <weft/io/internal/descriptor_share.h>
+#include <weft/io/net/internal/descriptor_share.h>
 #include <weft/io/tls/errors.h>
-#include <weft/sched/internal/handler_mark.h>
-#include <weft/sched/report.h>
-#include <weft/sched/sleep.h>
-#include <weft/sched/when_all.h>
+#include <weft/sched/executor/internal/handler_mark.h>
+#include <weft/sched/executor/report.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::http {
 namespace {

@@ -27,10 +27,10 @@
 #include <utility>
 
 #include <weft/io/http/handler.h>
-#include <weft/io/tcp_listener.h>
+#include <weft/io/net/tcp_listener.h>
 #include <weft/io/tls/internal/transport.h>
 #include <weft/io/tls/server.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::http {
 

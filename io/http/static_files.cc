@@ -10,7 +10,7 @@
 #include <weft/io/http/internal/confined_file.h>
 #include <weft/io/http/internal/date.h>
 #include <weft/io/http/internal/text.h>
-#include <weft/sched/blocking.h>
+#include <weft/sched/executor/blocking.h>
 
 namespace weft::http {
 namespace {

@@ -10,8 +10,8 @@
 #include <weft/io/sim/internal/host_access.h>
 #include <weft/io/sim/internal/signal_socket.h>
 #include <weft/io/sim/internal/sim_system.h>
-#include <weft/sched/diagnostics/dump_signals.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/diagnostics/internal/dump_signals.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::sim {
 namespace {

@@ -14,9 +14,9 @@
 #include <string_view>
 #include <utility>
 
-#include <weft/core/task.h>
-#include <weft/io/address.h>
-#include <weft/sched/go.h>
+#include <weft/core/task/task.h>
+#include <weft/io/net/address.h>
+#include <weft/sched/executor/go.h>
 
 namespace weft::detail::simulated {
 struct host_access;

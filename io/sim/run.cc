@@ -5,14 +5,14 @@
 #include <optional>
 #include <vector>
 
-#include <weft/io/internal/settings_text.h>
-#include <weft/io/runtime.h>
+#include <weft/io/driver/internal/settings_text.h>
+#include <weft/io/driver/runtime.h>
 #include <weft/io/sim.h>
 #include <weft/io/sim/internal/simulation.h>
 #include <weft/io/sim/internal/watchdog.h>
 #include <weft/sched/diagnostics.h>
-#include <weft/sched/internal/error_sink.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/executor/internal/error_sink.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail::simulated {
 namespace {

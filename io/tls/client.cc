@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <weft/io/tcp_stream.h>
+#include <weft/io/net/tcp_stream.h>
 #include <weft/io/tls/internal/connection.h>
 #include <weft/io/tls/internal/context.h>
-#include <weft/sched/timeout.h>
+#include <weft/sched/cancel/timeout.h>
 
 namespace weft {
 namespace {

@@ -23,7 +23,7 @@
 #include <weft/io/tls/credentials.h>
 #include <weft/io/tls/internal/transport.h>
 #include <weft/io/tls/stream.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft {
 

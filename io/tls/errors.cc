@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <weft/core/internal/immortal.h>
+#include <weft/core/memory/internal/immortal.h>
 
 namespace weft {
 namespace {

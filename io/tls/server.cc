@@ -7,7 +7,7 @@
 #include <weft/io/tls/internal/connection.h>
 #include <weft/io/tls/internal/context.h>
 #include <weft/io/tls/internal/tickets.h>
-#include <weft/sched/timeout.h>
+#include <weft/sched/cancel/timeout.h>
 
 namespace weft {
 

@@ -1,5 +1,5 @@
 // tls_stream: a stream that is encrypted, as tls_client and tls_server give it. It keeps the
-// contract of <weft/io/stream.h>, and owns the stream beneath.
+// contract of <weft/io/stream/stream.h>, and owns the stream beneath.
 //
 // End it with shutdown() or close(). If it is only destroyed, the peer gets tls_errc::truncated in
 // place of the end, which is how it learns that something may be missing.
@@ -15,9 +15,9 @@
 #include <memory>
 #include <utility>
 
-#include <weft/core/task.h>
-#include <weft/io/address.h>
-#include <weft/io/buffer.h>
+#include <weft/core/task/task.h>
+#include <weft/io/net/address.h>
+#include <weft/io/stream/buffer.h>
 #include <weft/io/tls/session.h>
 
 namespace weft {

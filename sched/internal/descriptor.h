@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::detail {
 

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include <weft/sched/internal/machine.h>
+#include <weft/sched/executor/internal/machine.h>
 
 namespace weft::detail {
 namespace {

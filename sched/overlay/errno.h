@@ -5,5 +5,5 @@
 #include_next <errno.h>
 
 #ifndef __ASSEMBLER__
-#include <weft/sched/internal/errno_location.h>
+#include <weft/sched/fiber/internal/errno_location.h>
 #endif

@@ -10,7 +10,7 @@
 
 #include <weft/core/async_generator.h>
 #include <weft/core/pipeline/ends.h>
-#include <weft/sched/channel.h>
+#include <weft/sched/channel/channel.h>
 
 namespace weft {
 

@@ -23,8 +23,8 @@
 #include <vector>
 
 #include <weft/core/pipeline/stages.h>
+#include <weft/sched/cancel/scope.h>
 #include <weft/sched/pipeline/internal/feeder.h>
-#include <weft/sched/scope.h>
 
 namespace weft {
 namespace detail {

@@ -16,7 +16,7 @@
 #include <utility>
 
 #include <weft/core/pipeline/pipeline.h>
-#include <weft/sched/shield.h>
+#include <weft/sched/cancel/shield.h>
 
 namespace weft {
 namespace detail {

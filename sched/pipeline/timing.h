@@ -13,10 +13,10 @@
 #include <vector>
 
 #include <weft/core/pipeline/stages.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/channel/select.h>
 #include <weft/sched/pipeline/internal/feeder.h>
-#include <weft/sched/select.h>
-#include <weft/sched/sleep.h>
+#include <weft/sched/time/clock.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft {
 namespace detail {

@@ -15,7 +15,7 @@
 
 #include <concepts>
 
-#include <weft/core/task.h>
+#include <weft/core/task/task.h>
 #include <weft/sched/sync/mutex.h>
 
 namespace weft {

@@ -1,7 +1,7 @@
 load("//tools/bazel:rules.bzl", "weft_tests")
 
 weft_tests(
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["**/*_test.cc"]),
     deps = [
         "//:weft",
         "//test/support",

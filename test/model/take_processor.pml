@@ -1,5 +1,5 @@
 // Taking a P from an M that did not announce itself: enter(), leave(), dispute() and seize() of
-// sched/internal/machine.h, with membarrier and without.
+// sched/executor/internal/machine.h, with membarrier and without.
 //
 // An M enters the runtime three times, perhaps with a nested guard, while the monitor tries twice
 // to take its P. Two threads never use the P at once, and its next owner sees all that the M wrote.

@@ -1,4 +1,4 @@
-// How Ms sleep and are woken: the protocol of sched/internal/scheduler.h, and machine::find_work().
+// How Ms sleep and are woken: the protocol of sched/executor/internal/scheduler.h, and machine::find_work().
 //
 // There are as many Gs as Ps. Each is started by another G or from outside, at any moment, and
 // keeps its M until all have begun. So one lost wake-up is a deadlock.

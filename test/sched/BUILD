@@ -8,10 +8,10 @@ DEPS = [
 
 weft_tests(
     srcs = glob(
-        ["*_test.cc"],
+        ["**/*_test.cc"],
         exclude = [
-            "allocation_test.cc",
-            "scheduler_test.cc",
+            "executor/allocation_test.cc",
+            "executor/scheduler_test.cc",
         ],
     ),
     deps = DEPS,
@@ -19,7 +19,7 @@ weft_tests(
 
 # It replaces operator new, as the sanitizers do.
 weft_tests(
-    srcs = ["allocation_test.cc"],
+    srcs = ["executor/allocation_test.cc"],
     tags = [
         "no-asan",
         "no-tsan",
@@ -30,6 +30,6 @@ weft_tests(
 # It wakes a thread a million times, which a busy machine makes slow.
 weft_tests(
     timeout = "long",
-    srcs = ["scheduler_test.cc"],
+    srcs = ["executor/scheduler_test.cc"],
     deps = DEPS,
 )

@@ -5,8 +5,8 @@
 #include <concepts>
 #include <optional>
 
-#include <weft/core/task.h>
-#include <weft/sched/channel.h>
+#include <weft/core/task/task.h>
+#include <weft/sched/channel/channel.h>
 #include <weft/test/support/tracked.h>
 
 namespace weft::test {

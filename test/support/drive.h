@@ -4,7 +4,7 @@
 #include <semaphore>
 #include <utility>
 
-#include <weft/core/task.h>
+#include <weft/core/task/task.h>
 
 namespace weft::test {
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <weft/io/http.h>
-#include <weft/io/memory_stream.h>
 #include <weft/io/sim.h>
+#include <weft/io/stream/memory_stream.h>
 #include <weft/sched/sync/event.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/stream_conformance.h>

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <string>
 
-#include <weft/io/runtime.h>
-#include <weft/sched/go.h>
+#include <weft/io/driver/runtime.h>
+#include <weft/sched/executor/go.h>
 
 namespace weft::test {
 

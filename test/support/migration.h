@@ -7,11 +7,11 @@
 #include <concepts>
 #include <thread>
 
-#include <weft/io/runtime.h>
-#include <weft/sched/go.h>
-#include <weft/sched/shield.h>
-#include <weft/sched/wait.h>
-#include <weft/sched/yield.h>
+#include <weft/io/driver/runtime.h>
+#include <weft/sched/cancel/shield.h>
+#include <weft/sched/executor/go.h>
+#include <weft/sched/executor/yield.h>
+#include <weft/sched/fiber/wait.h>
 
 namespace weft::test {
 

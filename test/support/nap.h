@@ -1,7 +1,7 @@
 // An operation that parks its strand once, as any real wait would, and needs no runtime.
 #pragma once
 
-#include <weft/core/operation.h>
+#include <weft/core/task/operation.h>
 
 namespace weft::test {
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <utility>
 
-#include <weft/sched/go.h>
+#include <weft/sched/executor/go.h>
 #include <weft/test/support/runtime.h>
 
 namespace weft::test {

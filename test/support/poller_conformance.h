@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include <weft/core/attempt.h>
-#include <weft/sched/go.h>
-#include <weft/sched/scope.h>
-#include <weft/sched/timeout.h>
+#include <weft/core/task/attempt.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/executor/go.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include <weft/io/runtime.h>
+#include <weft/io/driver/runtime.h>
+#include <weft/sched/executor/yield.h>
 #include <weft/sched/pipeline.h>
-#include <weft/sched/yield.h>
 #include <weft/test/support/runtime.h>
 
 namespace weft::test {

@@ -8,9 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include <weft/io/runtime.h>
-#include <weft/sched/sleep.h>
-#include <weft/sched/yield.h>
+#include <weft/io/driver/runtime.h>
+#include <weft/sched/executor/yield.h>
+#include <weft/sched/time/sleep.h>
 #include <weft/test/support/sanitized.h>
 
 namespace weft::test {

@@ -1,4 +1,4 @@
-// The contract of <weft/io/stream.h>, as checks that any kind of stream can be put through.
+// The contract of <weft/io/stream/stream.h>, as checks that any kind of stream can be put through.
 //
 //   weft::run([] { return test::check_stream([]() -> task<std::pair<S, S>> { ... }); });
 //
@@ -17,11 +17,11 @@
 #include <system_error>
 #include <utility>
 
-#include <weft/core/attempt.h>
-#include <weft/io/stream.h>
-#include <weft/sched/sleep.h>
-#include <weft/sched/timeout.h>
-#include <weft/sched/when_all.h>
+#include <weft/core/task/attempt.h>
+#include <weft/io/stream/stream.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/time/sleep.h>
 #include <weft/test/support/pattern.h>
 
 namespace weft::test {

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include <weft/io/tcp_listener.h>
-#include <weft/sched/when_all.h>
+#include <weft/io/net/tcp_listener.h>
+#include <weft/sched/executor/when_all.h>
 #include <weft/test/support/pattern.h>
 
 namespace weft::test {

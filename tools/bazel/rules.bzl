@@ -8,7 +8,7 @@ def _one_unit_per_folder(name, srcs):
     """Joins each folder's .cc files, since parsing the standard headers is most of their cost."""
     by_folder = {}
     for src in srcs:
-        by_folder.setdefault(src.rpartition("/")[0], []).append(src)
+        by_folder.setdefault(src.rpartition("/")[0].replace("/internal", ""), []).append(src)
     units = []
     for folder, files in by_folder.items():
         if len(files) == 1:

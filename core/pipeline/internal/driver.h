@@ -9,7 +9,7 @@
 #include <weft/core/async_generator.h>
 #include <weft/core/generator.h>
 #include <weft/core/pipeline/internal/source.h>
-#include <weft/core/task.h>
+#include <weft/core/task/task.h>
 
 namespace weft::detail {
 

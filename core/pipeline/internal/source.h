@@ -31,9 +31,9 @@
 #include <type_traits>
 #include <utility>
 
-#include <weft/core/awaitable.h>
-#include <weft/core/internal/generator_promise.h>
-#include <weft/core/internal/receipt.h>
+#include <weft/core/generator/internal/generator_promise.h>
+#include <weft/core/generator/internal/receipt.h>
+#include <weft/core/task/awaitable.h>
 
 namespace weft::detail {
 

@@ -7,7 +7,7 @@
 #include <iterator>
 
 #include <weft/core/pipeline/items_dropped.h>
-#include <weft/core/strand.h>
+#include <weft/core/task/strand.h>
 
 namespace weft {
 

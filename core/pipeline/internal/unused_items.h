@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/core/internal/receipt.h>
+#include <weft/core/generator/internal/receipt.h>
 
 namespace weft::detail {
 

@@ -5,12 +5,12 @@
 #include <optional>
 #include <utility>
 
-#include <weft/core/attempt.h>
-#include <weft/io/internal/stall_watch.h>
+#include <weft/core/task/attempt.h>
+#include <weft/io/stream/internal/stall_watch.h>
 #include <weft/io/tls/errors.h>
-#include <weft/sched/select.h>
-#include <weft/sched/sleep.h>
-#include <weft/sched/when_all.h>
+#include <weft/sched/channel/select.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::http::detail {
 namespace {

@@ -17,10 +17,10 @@
 #include <string>
 
 #include <weft/io/http/internal/wire.h>
-#include <weft/sched/internal/timer.h>
-#include <weft/sched/scope.h>
+#include <weft/sched/cancel/scope.h>
 #include <weft/sched/sync/event.h>
 #include <weft/sched/sync/mutex.h>
+#include <weft/sched/time/internal/timer.h>
 
 namespace weft::http::detail {
 

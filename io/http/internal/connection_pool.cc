@@ -4,11 +4,11 @@
 #include <atomic>
 #include <utility>
 
-#include <weft/core/attempt.h>
-#include <weft/io/internal/io_system.h>
-#include <weft/io/tcp_stream.h>
-#include <weft/sched/blocking.h>
-#include <weft/sched/timeout.h>
+#include <weft/core/task/attempt.h>
+#include <weft/io/driver/internal/io_system.h>
+#include <weft/io/net/tcp_stream.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/executor/blocking.h>
 
 namespace weft::http::detail {
 namespace {

@@ -14,7 +14,7 @@
 
 #include <weft/io/http/client.h>
 #include <weft/io/http/internal/wire.h>
-#include <weft/io/internal/descriptor_share.h>
+#include <weft/io/net/internal/descriptor_share.h>
 #include <weft/sched/sync/mutex.h>
 
 namespace weft::http::detail {

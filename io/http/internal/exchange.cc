@@ -2,13 +2,13 @@
 
 #include <utility>
 
-#include <weft/core/attempt.h>
+#include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/header_access.h>
 #include <weft/io/http/internal/text.h>
-#include <weft/sched/scope.h>
-#include <weft/sched/timeout.h>
-#include <weft/sched/when_all.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/executor/when_all.h>
 
 namespace weft::http::detail {
 namespace {

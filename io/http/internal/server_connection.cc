@@ -3,16 +3,16 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weft/core/attempt.h>
+#include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/date.h>
 #include <weft/io/http/internal/header_access.h>
 #include <weft/io/http/internal/text.h>
-#include <weft/sched/report.h>
-#include <weft/sched/select.h>
-#include <weft/sched/timeout.h>
-#include <weft/sched/when_all.h>
-#include <weft/sched/yield.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/channel/select.h>
+#include <weft/sched/executor/report.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/executor/yield.h>
 
 namespace weft::http::detail {
 namespace {

@@ -22,9 +22,9 @@
 #include <weft/io/http/internal/client_watch.h>
 #include <weft/io/http/internal/wire.h>
 #include <weft/io/http/server.h>
-#include <weft/sched/scope.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/executor/task_local.h>
 #include <weft/sched/sync/event.h>
-#include <weft/sched/task_local.h>
 
 namespace weft::http::detail {
 

@@ -4,10 +4,10 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weft/core/attempt.h>
+#include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/text.h>
-#include <weft/sched/timeout.h>
+#include <weft/sched/cancel/timeout.h>
 
 namespace weft::http::detail {
 namespace {

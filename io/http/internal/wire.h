@@ -11,7 +11,7 @@
 #include <weft/io/http/body.h>
 #include <weft/io/http/internal/parser.h>
 #include <weft/io/tls/internal/transport.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::http::detail {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <weft/io/address.h>
+#include <weft/io/net/address.h>
 
 namespace weft::detail::simulated {
 

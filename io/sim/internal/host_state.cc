@@ -1,8 +1,8 @@
 #include <weft/io/sim/internal/host_state.h>
 
-#include <weft/core/attempt.h>
+#include <weft/core/task/attempt.h>
 #include <weft/io/sim/internal/world.h>
-#include <weft/sched/go.h>
+#include <weft/sched/executor/go.h>
 
 namespace weft::detail::simulated {
 namespace {

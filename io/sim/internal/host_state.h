@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/core/task.h>
+#include <weft/core/task/task.h>
 #include <weft/sched/waiter.h>
 
 namespace weft::detail::simulated {

@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include <weft/io/address.h>
-#include <weft/io/internal/request.h>
+#include <weft/io/driver/internal/request.h>
+#include <weft/io/net/address.h>
 
 namespace weft::detail::simulated {
 

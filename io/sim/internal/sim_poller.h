@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include <weft/io/internal/io_poller.h>
+#include <weft/io/driver/internal/io_poller.h>
 #include <weft/io/sim/internal/sim_system.h>
 
 namespace weft::detail::simulated {

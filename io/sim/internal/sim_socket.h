@@ -8,9 +8,9 @@
 #include <map>
 #include <utility>
 
-#include <weft/io/address.h>
-#include <weft/io/internal/request.h>
-#include <weft/sched/clock.h>
+#include <weft/io/driver/internal/request.h>
+#include <weft/io/net/address.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::detail::simulated {
 

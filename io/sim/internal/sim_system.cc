@@ -10,7 +10,7 @@
 #include <weft/io/sim/internal/datagram_socket.h>
 #include <weft/io/sim/internal/signal_socket.h>
 #include <weft/io/sim/internal/stream_socket.h>
-#include <weft/sched/sleep.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::detail::simulated {
 

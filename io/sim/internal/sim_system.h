@@ -5,7 +5,7 @@
 #include <concepts>
 #include <memory>
 
-#include <weft/io/internal/io_system.h>
+#include <weft/io/driver/internal/io_system.h>
 #include <weft/io/sim/internal/world.h>
 
 namespace weft::detail::simulated {

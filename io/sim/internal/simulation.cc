@@ -6,8 +6,8 @@
 #include <array>
 #include <stdexcept>
 
-#include <weft/sched/internal/blocking_call.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/executor/internal/blocking_call.h>
+#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/internal/signals.h>
 
 namespace weft::detail::simulated {

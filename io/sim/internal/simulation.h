@@ -13,7 +13,7 @@
 #include <weft/io/sim.h>
 #include <weft/io/sim/internal/sim_poller.h>
 #include <weft/io/sim/internal/sim_system.h>
-#include <weft/sched/diagnostics/observer.h>
+#include <weft/sched/diagnostics/internal/observer.h>
 
 namespace weft::detail::simulated {
 

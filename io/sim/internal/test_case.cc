@@ -3,9 +3,9 @@
 #include <exception>
 #include <stdexcept>
 
-#include <weft/io/runtime.h>
+#include <weft/io/driver/runtime.h>
 #include <weft/io/sim/internal/watchdog.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
 namespace {

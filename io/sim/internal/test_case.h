@@ -7,7 +7,7 @@
 #include <string>
 
 #include <weft/io/sim.h>
-#include <weft/sched/options.h>
+#include <weft/sched/executor/options.h>
 
 namespace weft {
 

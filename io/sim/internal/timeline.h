@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::detail::simulated {
 

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/sched/diagnostics.h>
-#include <weft/sched/internal/scheduler.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
 namespace {

@@ -5,10 +5,10 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weft/core/attempt.h>
-#include <weft/io/internal/linger.h>
-#include <weft/sched/timeout.h>
-#include <weft/sched/when_all.h>
+#include <weft/core/task/attempt.h>
+#include <weft/io/net/internal/linger.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/executor/when_all.h>
 
 namespace weft::detail {
 namespace {

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include <weft/io/buffer.h>
+#include <weft/io/stream/buffer.h>
 #include <weft/io/tls/errors.h>
 #include <weft/io/tls/internal/openssl.h>
 #include <weft/io/tls/session.h>

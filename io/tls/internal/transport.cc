@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include <weft/core/attempt.h>
-#include <weft/io/internal/io_system.h>
-#include <weft/io/internal/linger.h>
-#include <weft/io/internal/stall_watch.h>
+#include <weft/core/task/attempt.h>
+#include <weft/io/driver/internal/io_system.h>
+#include <weft/io/net/internal/linger.h>
+#include <weft/io/stream/internal/stall_watch.h>
 #include <weft/io/tls/internal/connection.h>
-#include <weft/sched/shield.h>
-#include <weft/sched/sleep.h>
-#include <weft/sched/timeout.h>
+#include <weft/sched/cancel/shield.h>
+#include <weft/sched/cancel/timeout.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::detail {
 

@@ -8,11 +8,11 @@
 #include <optional>
 #include <utility>
 
-#include <weft/io/address.h>
-#include <weft/io/stream.h>
-#include <weft/io/stream_socket.h>
+#include <weft/io/net/address.h>
+#include <weft/io/net/stream_socket.h>
+#include <weft/io/stream/stream.h>
 #include <weft/io/tls/stream.h>
-#include <weft/sched/clock.h>
+#include <weft/sched/time/clock.h>
 
 namespace weft::detail {
 

@@ -11,7 +11,7 @@
 
 #include <weft/core/async_generator.h>
 #include <weft/core/pipeline/internal/unused_items.h>
-#include <weft/sched/channel.h>
+#include <weft/sched/channel/channel.h>
 
 namespace weft::detail {
 

@@ -1,8 +1,8 @@
 #include <weft/sched/pipeline/internal/feeder.h>
 
-#include <weft/sched/go.h>
-#include <weft/sched/shield.h>
-#include <weft/sched/spinlock.h>
+#include <weft/sched/cancel/shield.h>
+#include <weft/sched/executor/go.h>
+#include <weft/sched/sync/spinlock.h>
 
 namespace weft::detail {
 

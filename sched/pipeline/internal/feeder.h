@@ -24,12 +24,12 @@
 #include <vector>
 
 #include <weft/core/pipeline/pipeline.h>
-#include <weft/sched/channel.h>
-#include <weft/sched/finally.h>
-#include <weft/sched/join_handle.h>
+#include <weft/sched/cancel/finally.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/channel/channel.h>
+#include <weft/sched/executor/join_handle.h>
 #include <weft/sched/pipeline/channels.h>
 #include <weft/sched/pipeline/internal/conveyor.h>
-#include <weft/sched/scope.h>
 
 namespace weft::detail {
 

@@ -7,8 +7,8 @@
 #include <map>
 
 #include <weft/core/greenlet.h>
-#include <weft/core/internal/block_cache.h>
-#include <weft/sched/task_local.h>
+#include <weft/core/memory/internal/block_cache.h>
+#include <weft/sched/executor/task_local.h>
 #include <weft/test/support/migration.h>
 
 namespace {

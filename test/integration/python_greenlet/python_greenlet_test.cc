@@ -16,8 +16,8 @@
 #include <vector>
 
 #include <weft/core/greenlet.h>
-#include <weft/io/runtime.h>
-#include <weft/sched/go.h>
+#include <weft/io/driver/runtime.h>
+#include <weft/sched/executor/go.h>
 
 namespace {
 

@@ -13,8 +13,8 @@
 
 #include <weft/io/http.h>
 #include <weft/io/sim/doctest.h>
-#include <weft/sched/go.h>
-#include <weft/sched/scope.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/executor/go.h>
 #include <weft/sched/sync/event.h>
 #include <weft/test/support/certificates.h>
 #include <weft/test/support/on_exit.h>

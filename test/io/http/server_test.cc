@@ -7,12 +7,12 @@
 #include <vector>
 
 #include <weft/io/http.h>
-#include <weft/io/memory_stream.h>
 #include <weft/io/sim.h>
-#include <weft/sched/go.h>
-#include <weft/sched/scope.h>
+#include <weft/io/stream/memory_stream.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/executor/go.h>
+#include <weft/sched/executor/task_local.h>
 #include <weft/sched/sync/event.h>
-#include <weft/sched/task_local.h>
 #include <weft/test/support/http_server.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/stream_conformance.h>

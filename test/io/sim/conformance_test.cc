@@ -1,7 +1,7 @@
 // The suites that the kernel's pollers and streams pass, on the simulated ones.
-#include <weft/io/pipe.h>
+#include <weft/io/net/unix_socket.h>
 #include <weft/io/sim/doctest.h>
-#include <weft/io/unix_socket.h>
+#include <weft/io/stream/pipe.h>
 #include <weft/test/support/poller_conformance.h>
 #include <weft/test/support/stream_conformance.h>
 

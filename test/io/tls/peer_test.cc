@@ -12,8 +12,8 @@
 #include <string>
 #include <utility>
 
-#include <weft/io/buffered_reader.h>
-#include <weft/io/memory_stream.h>
+#include <weft/io/stream/buffered_reader.h>
+#include <weft/io/stream/memory_stream.h>
 #include <weft/io/tls.h>
 #include <weft/io/tls/internal/connection.h>
 #include <weft/io/tls/internal/context.h>

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <weft/io/memory_stream.h>
-#include <weft/sched/scope.h>
+#include <weft/io/stream/memory_stream.h>
+#include <weft/sched/cancel/scope.h>
 #include <weft/test/support/certificates.h>
 #include <weft/test/support/migration.h>
 #include <weft/test/support/runtime.h>

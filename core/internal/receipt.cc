@@ -1,9 +1,0 @@
-#include <weft/core/internal/receipt.h>
-
-namespace weft::detail {
-
-constinit const item_origin receipt::nowhere;
-constinit const receipt receipt::none;
-constinit const receipt receipt::of_changed(&nowhere);
-
-}  // namespace weft::detail

@@ -1,0 +1,118 @@
+#include <weft/core/memory/internal/block_cache.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include <weft/core/memory/internal/prefetch.h>
+
+namespace weft::detail {
+namespace {
+
+using spare = block_shelf::spare;
+
+constexpr std::size_t bytes_per_class = std::size_t{32} * 1024;
+// The smallest have room for a signpost too.
+constexpr std::size_t size_of(std::size_t size_class) {
+  return std::max(size_class, std::size_t{1}) * 16 + 8;
+}
+constexpr std::size_t capacity_of(std::size_t size_class) {
+  return bytes_per_class / size_of(size_class);
+}
+
+// A shelf has no room unless the cache is open, which keeps the other cases off the fast path.
+enum class cache_state : std::uint8_t { unopened, open, closed };
+constinit thread_local cache_state state = cache_state::unopened;
+
+// Full shelves, on their way from a thread that frees to one that allocates. Taking one, with
+// acquire, pairs with the release of leaving it.
+constinit std::array<std::array<std::atomic<spare*>, 8>, thread_state::block_classes> depot{};
+
+// A shelf from the depot is in another processor's cache, where its links would lead from one miss
+// to the next. So its blocks also name one that lies further on, and many misses overlap.
+constexpr int stride = 16;
+std::byte* signpost_in(spare* block) noexcept { return reinterpret_cast<std::byte*>(block + 1); }
+
+void put_up_signposts(spare* first) noexcept {
+  const spare* further = first;
+  for (int i = 0; i < stride && further->next != nullptr; ++i) further = further->next;
+  for (spare* each = first; each != nullptr; each = each->next) {
+    std::memcpy(signpost_in(each), static_cast<const void*>(&further), sizeof(void*));
+    if (further->next != nullptr) further = further->next;
+  }
+}
+
+void follow_signposts(spare* first, std::size_t size) noexcept {
+  for (spare* each = first; each != nullptr; each = each->next) {
+    const void* further = nullptr;
+    std::memcpy(static_cast<void*>(&further), signpost_in(each), sizeof(void*));
+    prefetch_to_write(further, size);
+  }
+}
+
+struct cache_keeper {
+  cache_keeper() {
+    state = cache_state::open;
+    for (std::size_t i = 0; block_shelf & each : my_thread().shelves) each.room = capacity_of(i++);
+  }
+  cache_keeper(const cache_keeper&) = delete;
+  cache_keeper& operator=(const cache_keeper&) = delete;
+  ~cache_keeper() {
+    state = cache_state::closed;
+    for (block_shelf& each : my_thread().shelves) {
+      each.room = 0;
+      while (each.first != nullptr) ::operator delete(std::exchange(each.first, each.first->next));
+    }
+  }
+};
+
+bool open_cache() {
+  if (state == cache_state::unopened) {
+    static thread_local const cache_keeper until_thread_exit;
+  }
+  return state == cache_state::open;
+}
+
+// False if the shelf has no room and can get none.
+bool make_room(block_shelf& mine, std::size_t size_class) noexcept {
+  if (!open_cache() || mine.room != 0) return mine.room != 0;
+  for (std::atomic<spare*>& slot : depot[size_class]) {
+    if (slot.load(std::memory_order_relaxed) != nullptr) continue;
+    put_up_signposts(mine.first);
+    if (spare* none = nullptr;
+        slot.compare_exchange_strong(none, mine.first, std::memory_order_release)) {
+      mine = {nullptr, capacity_of(size_class)};
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void* allocate_when_empty(std::size_t size_class) {
+  WEFT_THIS_THREAD();
+  for (std::atomic<spare*>& slot : depot[size_class]) {
+    if (slot.load(std::memory_order_relaxed) == nullptr || !open_cache()) continue;
+    if (spare* const full = slot.exchange(nullptr, std::memory_order_acquire)) {
+      follow_signposts(full, size_of(size_class));
+      my_thread().shelves[size_class] = {full->next, 1};
+      return full;
+    }
+  }
+  return ::operator new(size_of(size_class));
+}
+
+void free_when_full(void* block, std::size_t size_class) noexcept {
+  WEFT_THIS_THREAD();
+  block_shelf& onto = my_thread().shelves[size_class];
+  if (make_room(onto, size_class))
+    onto = {new (block) spare{onto.first}, onto.room - 1};
+  else
+    ::operator delete(block);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,65 @@
+#include <weft/io/driver/internal/io_poller.h>
+
+#include <cerrno>
+#include <utility>
+
+namespace weft::detail {
+
+ticket io_poller::add(request& wanted, bool held) noexcept {
+  if (first_free_ == none) {
+    first_free_ = static_cast<index>(slots.size());
+    slots.emplace_back();
+  }
+  const index at = std::exchange(first_free_, slots[first_free_].next);
+  slot& added = slots[at];
+  added.wanted = &wanted;
+  added.state = slot::phase::held;
+  added.cancelled = added.awaits_readiness = false;
+  ++in_use_;
+  if (!held) requeue(at);
+  return ticket_of(at);
+}
+
+void io_poller::release(ticket request) noexcept {
+  const index at = find(request);
+  if (at != none && slots[at].state == slot::phase::held) requeue(at);
+}
+
+void io_poller::cancel(ticket request) noexcept {
+  const index at = find(request);
+  if (at == none || std::exchange(slots[at].cancelled, true)) return;
+  if (slots[at].state == slot::phase::held)
+    requeue(at);
+  else if (slots[at].state == slot::phase::in_flight)
+    abort(at);
+}
+
+void io_poller::requeue(index at) noexcept {
+  slots[at].state = slot::phase::queued;
+  (queued() == 0 ? first_queued_ : slots[last_queued_].next) = at;
+  last_queued_ = at;
+  queued_.store(queued() + 1, std::memory_order_relaxed);
+}
+
+io_poller::index io_poller::take_queued() noexcept {
+  const index at = std::exchange(first_queued_, slots[first_queued_].next);
+  queued_.store(queued() - 1, std::memory_order_relaxed);
+  slots[at].state = slot::phase::in_flight;
+  if (!slots[at].cancelled) return at;
+  deliver(at, -ECANCELED);
+  return none;
+}
+
+void io_poller::deliver(index at, int outcome) noexcept {
+  if (slots[at].wanted->complete(outcome)) {
+    requeue(at);
+    return;
+  }
+  slot& ended = slots[at];
+  ended.state = slot::phase::free;
+  ++ended.generation;
+  ended.next = std::exchange(first_free_, at);
+  --in_use_;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,301 @@
+// serve() is three activities:
+//
+//   await_stop    the only one that the caller's cancellation reaches; it has new clients refused,
+//                 and sets `draining`
+//   connections   shielded: accepts until `draining`, then empties the listener's queue and closes
+//                 it, and waits for the handlers
+//   grace         shielded: `draining`, and then the drain timeout; its end cancels the handlers
+#include <weft/io/net/listener.h>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <chrono>
+#include <stdexcept>
+#include <system_error>
+
+#include <weft/core/task/attempt.h>
+#include <weft/io/driver/internal/io_system.h>
+#include <weft/io/driver/readiness.h>
+#include <weft/io/net/internal/descriptor_share.h>
+#include <weft/sched/cancel/scope.h>
+#include <weft/sched/cancel/shield.h>
+#include <weft/sched/channel/select.h>
+#include <weft/sched/executor/internal/handler_mark.h>
+#include <weft/sched/executor/report.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/executor/yield.h>
+#include <weft/sched/time/sleep.h>
+
+namespace weft::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+// For the handshakes that are under way when a server stops: each needs one round trip.
+constexpr std::chrono::nanoseconds handshake_time = 100ms;
+
+// These belong to a connection that failed while it was queued, and not to the listener.
+bool is_peers_fault(int outcome) noexcept {
+  switch (-outcome) {
+    case ECONNABORTED:
+    case ECONNRESET:
+    case EPROTO:
+    case EOPNOTSUPP:
+    case EPROTONOSUPPORT:
+    case ESOCKTNOSUPPORT:
+    case ENOPROTOOPT:
+    case ETIMEDOUT:
+    case ENETDOWN:
+    case ENONET:
+    case EHOSTDOWN:
+    case EHOSTUNREACH:
+    case ENETUNREACH: return true;
+    default: return false;
+  }
+}
+
+// These may pass, but the connection may still be queued, so to try again at once could spin.
+bool calls_for_pause(std::error_code error) noexcept {
+  return error == std::errc::too_many_files_open ||
+         error == std::errc::too_many_files_open_in_system || error == std::errc::no_buffer_space ||
+         error == std::errc::not_enough_memory || error == std::errc::no_stream_resources ||
+         error == std::errc::operation_not_permitted;
+}
+
+class queued_acceptance final : acceptance {
+ public:
+  using acceptance::acceptance;
+  // EAGAIN if the queue is empty.
+  result<endpoint_owner> take() {
+    while (!try_once() && outcome_ != -EAGAIN) {
+    }
+    return conclude();
+  }
+};
+
+std::atomic<std::size_t> servers_running = 0;
+
+class server {
+ public:
+  server(endpoint_ref on, listener_gate gate, const erased_handler& handler,
+         const serve_options& settings)
+      : on_(std::move(on)),
+        gate_(std::move(gate)),
+        handler_(handler),
+        drain_timeout_(*settings.drain_timeout),
+        closes_listener_(!settings.keep_listening && drain_timeout_.length() != 0s),
+        most_handlers_(settings.max_connections),
+        on_full_(settings.on_full) {
+    gate_.note_use(*on_);
+    ++servers_running;
+  }
+  server(const server&) = delete;
+  server& operator=(const server&) = delete;
+  ~server() { --servers_running; }
+
+  task<> run() {
+    co_await when_any(await_stop(), shield(serve_and_drain()));
+    if (stopped_) throw cancelled();
+  }
+
+ private:
+  task<> await_stop() {
+    try {
+      co_await over_.wait();
+    } catch (const cancelled&) {
+      stopped_ = !over_.is_set();
+      // Before any client is told to leave, so that it does not come straight back.
+      if (stopped_ && closes_listener_ && gate_.refuse_new_clients(*on_))
+        queue_complete_ = now() + std::min(handshake_time, drain_timeout_.length() / 2);
+      draining_.set();
+    }
+  }
+
+  task<> serve_and_drain() {
+    const auto connections = [this](scope& handlers) -> task<> {
+      const auto first = co_await when_any(draining_.wait(), accept_all(handlers));
+      const bool was_closed = std::get<1>(first).has_value();
+      if (!was_closed && closes_listener_) co_await accept_the_rest(handlers);
+    };
+    co_await when_any(with_scope(connections), grace());
+    over_.set();
+  }
+
+  task<> grace() {
+    co_await draining_.wait();
+    co_await sleep(drain_timeout_);
+  }
+
+  // Until the listener is closed.
+  task<> accept_all(scope& handlers) {
+    for (;;) {
+      if (!has_room()) co_await await_room();
+      result<endpoint_owner> peer = co_await attempt(basic_accept_operation<endpoint_owner>(on_));
+      if (peer.error() == std::errc::bad_file_descriptor) co_return;
+      if (peer)
+        start_handler(handlers, std::move(peer).value());
+      else
+        co_await pause_for(peer.failure());
+    }
+  }
+
+  task<> accept_the_rest(scope& handlers) {
+    // Also if the drain timeout comes first.
+    const endpoint_owner closes_at_the_end(on_);
+    // Handlers that run until that timeout would otherwise keep the queue out.
+    most_at_stop_ = handlers_.load() + descriptor_share::of_servers().size() / 4;
+    if (queue_complete_) (void)co_await when_any(accept_all(handlers), sleep(*queue_complete_));
+    // Nothing waits between finding the queue empty and closing it, as clients may still be coming.
+    for (;;) {
+      result<endpoint_owner> peer = queued_acceptance(on_).take();
+      if (peer.error() == std::errc::resource_unavailable_try_again ||
+          peer.error() == std::errc::bad_file_descriptor)
+        co_return;
+      if (peer) {
+        co_await await_room();
+        start_handler(handlers, std::move(peer).value());
+        co_await yield();
+      } else {
+        co_await pause_for(peer.failure());
+      }
+    }
+  }
+
+  task<> pause_for(failure why) {
+    if (!calls_for_pause(why.code())) why.raise();
+    if (pause_ == 0ms) report_error("serve is pausing", why.exception());
+    pause_ = std::clamp(pause_ * 2, 5ms, 1000ms);
+    co_await sleep(pause_);
+  }
+
+  [[nodiscard]] bool has_room() const noexcept {
+    if (most_handlers_) return handlers_.load() < *most_handlers_;
+    descriptor_share& share = descriptor_share::of_servers();
+    const std::size_t own = handlers_.load();
+    if (share.has_room(on_->system) || own < most_at_stop_) return true;
+    // However many connections the other servers hold, this one has half of an even part.
+    return own + descriptor_share::of_lingering().taken() < share.size() / (2 * servers_running) ||
+           own == 0;
+  }
+
+  task<> await_room() {
+    for (handler_ended_.reset(); !has_room(); handler_ended_.reset()) {
+      if (most_handlers_) {
+        co_await handler_ended_.wait();
+        continue;
+      }
+      if (now() >= next_call_ && try_select(ready_operation::to_read(on_))) {
+        if (std::exchange(next_call_, now() + 1s) == time_point::min()) report_share();
+        if (on_full_) on_full_();
+      }
+      // Another server's handler may end, or the limit may be raised.
+      co_await select(handler_ended_.wait(), sleep(100ms));
+    }
+  }
+
+  void report_share() const {
+    const std::string what = fmt::format(
+        "accept on {}: {} connections are open, and the rest of the limit of {} descriptors is for "
+        "their handlers; raise that limit, or set max_connections",
+        on_->where(),
+        descriptor_share::of_servers().taken() + descriptor_share::of_lingering().taken(),
+        descriptor_limit());
+    report_error("serve is pausing",
+                 failure::system({EMFILE, std::system_category()}, what).exception());
+  }
+
+  void start_handler(scope& handlers, endpoint_owner peer) {
+    pause_ = 0ms;
+    handlers.go([this, peer = std::move(peer), taken = place(*this)]() mutable {
+      return handle_one(std::move(peer), std::move(taken));
+    });
+  }
+
+  // Counts a handler, however it ends.
+  class place {
+   public:
+    explicit place(server& in) noexcept
+        : in_(&in), descriptor_(descriptor_share::of_servers().take(in.on_->system)) {
+      ++in.handlers_;
+    }
+    place(place&& other) noexcept
+        : in_(std::exchange(other.in_, nullptr)), descriptor_(std::move(other.descriptor_)) {}
+    ~place() {
+      if (in_ == nullptr) return;
+      descriptor_.reset();
+      --in_->handlers_;
+      in_->handler_ended_.set();
+    }
+
+   private:
+    server* in_;
+    descriptor_share::claim descriptor_;
+  };
+
+  task<> handle_one(endpoint_owner peer, place given) {
+    const place taken = std::move(given);
+    const handler_mark as_handler;
+    const address from = peer.ref->name;
+    const result<> handled = co_await attempt(handler_(std::move(peer), draining_));
+    if (handled) co_return;
+    const std::string who = on_->label.empty() ? from.to_string() : "a client of " + on_->label;
+    report_error("the handler for " + who + " failed", handled.failure());
+  }
+
+  endpoint_ref on_;
+  listener_gate gate_;
+  const erased_handler& handler_;
+  duration drain_timeout_;
+  bool closes_listener_;
+  std::optional<std::size_t> most_handlers_;
+  std::size_t most_at_stop_ = 0;
+  const std::function<void()>& on_full_;
+  std::atomic<std::size_t> handlers_ = 0;
+  event handler_ended_;
+  std::chrono::milliseconds pause_ = 0ms;
+  time_point next_call_ = time_point::min();  // of on_full_
+  std::optional<time_point> queue_complete_;  // written before `draining_` is set
+  event draining_;
+  event over_;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+acceptance::acceptance(endpoint_ref on) : io_operation(std::move(on), action::accept) {}
+
+bool acceptance::try_once() noexcept {
+  data = on_->label.empty() ? &peer_ : nullptr;
+  size = sizeof peer_;
+  outcome_ = on_->use([&](io_system& system, handle /*socket*/) { return system.attempt(*this); });
+  return outcome_ != -EAGAIN && !is_peers_fault(outcome_);
+}
+
+// Going through the poller would take in only one connection each time that a busy P polls.
+bool acceptance::enlist() {
+  expect_wait = true;
+  return try_once();
+}
+
+bool acceptance::progress(int outcome) noexcept { return is_peers_fault(outcome); }
+
+result<endpoint_owner> acceptance::conclude() {
+  if (!succeeded()) return explain("accept on");
+  endpoint_owner accepted(endpoint_ref(on_->system, handle{outcome_}, peer_));
+  accepted.ref->label = on_->label;
+  return result<endpoint_owner>(std::in_place, std::move(accepted));
+}
+
+task<> serve_each(endpoint_ref on, listener_gate gate, const erased_handler& handler,
+                  serve_options settings) {
+  if (settings.max_connections == 0U)
+    throw std::invalid_argument("weft: serve_options::max_connections must not be zero");
+  on->use_or_throw("serve on", [](io_system& /*system*/, handle /*socket*/) { return 0; });
+  server running(std::move(on), std::move(gate), handler, settings);
+  co_await running.run();
+}
+
+}  // namespace weft::detail

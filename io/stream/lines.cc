@@ -1,0 +1,67 @@
+#include <weft/io/stream/lines.h>
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include <weft/core/task/attempt.h>
+#include <weft/io/stream/internal/text_lines.h>
+
+namespace weft {
+namespace {
+
+// Waits only while what has come could be the start of one, so a short first line is not held up.
+// Gives false if the input ended meanwhile.
+task<bool> drop_byte_order_mark(buffered_reader& source) {
+  using detail::byte_order_mark;
+  while (source.buffered().size() < byte_order_mark.size() &&
+         byte_order_mark.starts_with(source.buffered())) {
+    if (co_await source.fill() == 0) co_return !source.buffered().empty();
+  }
+  if (source.buffered().starts_with(byte_order_mark)) source.consume(byte_order_mark.size());
+  co_return true;
+}
+
+// `Reader` is a buffered_reader, or a reference to one.
+template <readable_stream Reader>
+async_generator<std::string> each_line(Reader source, line_options settings) {
+  if (!co_await drop_byte_order_mark(source)) co_return;
+  for (std::uint64_t number = 1;; ++number) {
+    result<std::optional<std::string>> line = co_await attempt(source.read_line());
+    // A source may fail with that code too, and then there is no line to skip.
+    if (!line && line.error() == io_errc::too_long && source.buffered().size() > settings.limit) {
+      detail::refuse_line(settings, number);
+      co_await source.skip_line();
+      continue;
+    }
+    if (!line.value()) co_return;
+    co_yield std::move(*line.value());
+  }
+}
+
+}  // namespace
+
+void detail::refuse_line(const line_options& settings, std::uint64_t number) {
+  if (!settings.on_too_long)
+    throw std::system_error(
+        io_errc::too_long,
+        fmt::format("line {} is longer than the limit of {} bytes", number, settings.limit));
+  settings.on_too_long(number);
+}
+
+async_generator<std::string> lines(any_reader source, line_options settings) {
+  buffered_reader reader(std::move(source), {.limit = settings.limit, .buffer_size = 64 * 1024});
+  return each_line<buffered_reader>(std::move(reader), std::move(settings));
+}
+
+async_generator<std::string> lines(buffered_reader& source) {
+  return each_line<buffered_reader&>(source, {.limit = source.limit()});
+}
+
+async_generator<std::string> chunks(any_reader source, std::size_t most) {
+  if (most == 0) throw std::invalid_argument("weft::chunks: the size must not be zero");
+  std::string buffer(most, '\0');
+  while (const std::size_t count = co_await source.read(buffer)) co_yield buffer.substr(0, count);
+}
+
+}  // namespace weft

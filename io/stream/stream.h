@@ -1,0 +1,199 @@
+// What sockets, pipes, files, the standard streams, TLS and memory_stream have in common.
+//
+//   read(buffer)       Gives how many bytes came, at least one, or 0 at the end and ever after. An
+//                      empty buffer throws std::logic_error. Cancelled, it loses no byte.
+//   write(bytes)       Gives how many it took, at least one unless `bytes` is empty. Cancelled, it
+//                      took none.
+//   write_all(bytes)   Takes all, and is never interleaved with another. Cancelled after it took
+//                      some, it makes every later write fail, so that none follows half a message.
+//   shutdown()         Ends the writing: the peer reads what was written, and then the end.
+//   close()            Ends everything, and wakes those who wait with an error. May be repeated.
+//
+// The first three return awaitables. The last two return an awaitable where they may have to wait,
+// as on TLS, and otherwise nothing; generic code awaits shutdown_stream() and close_stream().
+// Destroying a stream closes it without waiting.
+//
+// Errors: std::system_error. Writing to a peer that has gone is one, and never raises SIGPIPE.
+// Cancellation: as above, unless the stream's own header says otherwise.
+// Threads: one G may read while another writes.
+// Lifetimes: a stream and a buffer must outlive the await.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include <weft/core/task/task.h>
+#include <weft/io/stream/buffer.h>
+#include <weft/io/stream/errors.h>
+
+namespace weft {
+
+template <class A, class T>
+concept awaitable_of = awaitable<A> && std::same_as<awaited_t<A>, T>;
+
+template <class A>
+concept void_or_awaitable = std::is_void_v<A> || awaitable_of<A, void>;
+
+template <class S>
+concept closable = requires(S& s) {
+  { s.close() } -> void_or_awaitable;
+};
+
+template <class S>
+concept readable_stream = closable<S> && requires(S& s, mutable_buffer into) {
+  { s.read(into) } -> awaitable_of<std::size_t>;
+};
+
+template <class S>
+concept writable_stream = closable<S> && requires(S& s, const_buffer bytes) {
+  { s.write(bytes) } -> awaitable_of<std::size_t>;
+  { s.write_all(bytes) } -> awaitable_of<void>;
+  { s.shutdown() } -> void_or_awaitable;
+};
+
+template <class S>
+concept stream = readable_stream<S> && writable_stream<S>;
+
+// g++ takes a coroutine's frame for a public class, and objects if a user's stream type is local.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
+template <writable_stream S>
+task<> shutdown_stream(S& ended) {
+  if constexpr (std::is_void_v<decltype(ended.shutdown())>)
+    ended.shutdown();
+  else
+    co_await ended.shutdown();
+  co_return;
+}
+
+// For a socket, unlike its close(), this waits until the peer has acknowledged all that was
+// written, and fails if it does not.
+template <closable S>
+task<> close_stream(S& closed) {
+  if constexpr (requires { close_and_wait(closed); })
+    co_await close_and_wait(closed);
+  else if constexpr (std::is_void_v<decltype(closed.close())>)
+    closed.close();
+  else
+    co_await closed.close();
+  co_return;
+}
+
+namespace detail {
+
+template <writable_stream S, std::size_t Count>
+task<> write_each(S& to, std::array<const_buffer, Count> parts) {
+  if constexpr (requires { to.write_all(std::span<const const_buffer>(parts)); }) {
+    co_await to.write_all(std::span<const const_buffer>(parts));
+  } else {
+    std::string joined;
+    for (const const_buffer part : parts) joined.append(part.begin(), part.end());
+    co_await to.write_all(joined);
+  }
+}
+
+}  // namespace detail
+
+// One write_all of several buffers. Sockets and pipes take them where they lie, in one system call;
+// for other streams they are joined first.
+template <writable_stream S, std::convertible_to<const_buffer>... Parts>
+task<> write_parts(S& to, Parts&&... parts) {
+  return detail::write_each(to, std::array<const_buffer, sizeof...(Parts)>{const_buffer(parts)...});
+}
+
+// NOLINTBEGIN(*-explicit-*, bugprone-forwarding-reference-overload)
+
+// A readable stream of any type, for code that should be no template. It owns an rvalue, and
+// borrows an lvalue. Using one that was moved from throws std::logic_error.
+class any_reader {
+ public:
+  any_reader() = default;
+  template <class S>
+    requires(!std::same_as<S, any_reader> && readable_stream<S>)
+  any_reader(S&& source) : held_(std::make_unique<model<S>>(std::forward<S>(source))) {}
+
+  task<std::size_t> read(mutable_buffer into) { return held().read(into); }
+  task<> close() { return held().close(); }
+
+ private:
+  struct interface {
+    virtual ~interface() = default;
+    virtual task<std::size_t> read(mutable_buffer into) = 0;
+    virtual task<> close() = 0;
+  };
+  template <readable_stream S>
+  struct model final : interface {
+    explicit model(S&& given) : source(std::forward<S>(given)) {}
+    task<std::size_t> read(mutable_buffer into) override { co_return co_await source.read(into); }
+    task<> close() override { return close_stream(source); }
+    S source;
+  };
+
+  interface& held() {
+    if (held_ == nullptr) detail::throw_misuse("weft: the reader is empty, or was moved from");
+    return *held_;
+  }
+
+  std::unique_ptr<interface> held_;
+};
+
+// The same for a writable stream.
+class any_writer {
+ public:
+  any_writer() = default;
+  template <class S>
+    requires(!std::same_as<S, any_writer> && writable_stream<S>)
+  any_writer(S&& sink) : held_(std::make_unique<model<S>>(std::forward<S>(sink))) {}
+
+  task<std::size_t> write(const_buffer bytes) { return held().write(bytes); }
+  task<> write_all(const_buffer bytes) { return held().write_all(bytes); }
+  task<> shutdown() { return held().shutdown(); }
+  task<> close() { return held().close(); }
+
+ private:
+  struct interface {
+    virtual ~interface() = default;
+    virtual task<std::size_t> write(const_buffer bytes) = 0;
+    virtual task<> write_all(const_buffer bytes) = 0;
+    virtual task<> shutdown() = 0;
+    virtual task<> close() = 0;
+  };
+  template <writable_stream S>
+  struct model final : interface {
+    explicit model(S&& given) : sink(std::forward<S>(given)) {}
+    task<std::size_t> write(const_buffer bytes) override { co_return co_await sink.write(bytes); }
+    task<> write_all(const_buffer bytes) override { co_await sink.write_all(bytes); }
+    task<> shutdown() override { return shutdown_stream(sink); }
+    task<> close() override { return close_stream(sink); }
+    S sink;
+  };
+
+  interface& held() {
+    if (held_ == nullptr) detail::throw_misuse("weft: the writer is empty, or was moved from");
+    return *held_;
+  }
+
+  std::unique_ptr<interface> held_;
+};
+
+// NOLINTEND(*-explicit-*, bugprone-forwarding-reference-overload)
+
+#pragma GCC diagnostic pop
+
+// Writes what `from` gives to `to`, up to the end, and gives how many bytes that was. It shuts
+// nothing down.
+// Cancellation: bytes that it has read get 100 ms more to be written, and options::on_error is told
+// of any that are left. From a buffered_reader, they stay in its buffer.
+task<std::uint64_t> copy(any_reader from, any_writer to);
+
+}  // namespace weft

@@ -1,0 +1,122 @@
+// The cancellation tree. Each G has a node, and scopes, timeouts and when_alls add theirs. A G
+// waits under its innermost node; cancelling a node cancels, for good, all that is or will be
+// below.
+//
+// A node knows its parent from the start, but enters the parent's list only when something waits
+// under it. A G that never waits therefore takes no lock here.
+//
+//   unknown --attach()--> clear --cancel()--> cancelled
+//      \____________________cancel()_____________^
+//
+// Rules:
+// 1. `clear` means that the node is listed in its parent, and so on up to a root. So one load tells
+//    a waiting G that it is not cancelled and that a cancel would find it.
+// 2. A node's lock guards its children's links. Locks are taken from the root down.
+// 3. cancel() holds the locks on the path to the node that it is at. That keeps the node and its G
+//    alive, because detach() needs one of them.
+// 4. A node is detached after all its children.
+// 5. A shield is a root to all of the above. It is listed in its parent only for dump() to find.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <weft/sched/sync/intrusive_list.h>
+#include <weft/sched/sync/spinlock.h>
+
+namespace weft::detail {
+
+class census;
+class routine;
+
+// How many nodes of the process were ever cancelled, doubled, plus one: so it is never zero.
+alignas(64) inline std::atomic<std::uint32_t> cancel_count{1};
+
+class cancel_node : public list_link {
+ public:
+  // What the node is part of, which tells what G may wait directly under it.
+  enum class role : std::uint8_t {
+    group,   // none: a P's root, or the node of a when_all
+    own,     // the routine whose `node` it is
+    nested,  // the one that entered this nested_scope
+    shield,  // the same
+  };
+
+  explicit cancel_node(role played = role::group) noexcept : role_(played) {}
+  // Only a node that is not in use may be moved.
+  cancel_node(cancel_node&& other) noexcept : role_(other.role_) {}
+  cancel_node& operator=(cancel_node&&) = delete;
+  ~cancel_node() = default;
+
+  // A new node is opened in one of these ways.
+  void open(cancel_node& parent) noexcept { parent_ = &parent; }
+  void open_root() noexcept { state_.store(state::clear, std::memory_order_relaxed); }
+  // These two also take a node that was used before.
+  void open_nested(cancel_node& parent) noexcept {
+    parent_ = &parent;
+    state_.store(state::unknown, std::memory_order_relaxed);
+  }
+  void open_shield(cancel_node& parent) noexcept;
+
+  // Null for a root.
+  [[nodiscard]] cancel_node* parent() const noexcept { return parent_; }
+
+  // Lists this node and its ancestors, cancelled or not.
+  void make_findable() noexcept;
+
+  void detach() noexcept {
+    if (state_.load(std::memory_order_relaxed) != state::unknown) [[unlikely]]
+      unlink();
+  }
+
+  // From any thread.
+  void cancel() noexcept;
+
+  // If not, a later cancel will interrupt the owner.
+  [[nodiscard]] bool cancelled() noexcept {
+    // Pairs with the release in mark().
+    const state seen = state_.load(std::memory_order_acquire);
+    if (seen == state::clear) [[likely]]
+      return false;
+    return seen == state::cancelled || attach();
+  }
+
+  // The same answer for a G that will not park, and so need not be found. It skips the tree if
+  // nothing at all was cancelled since `checked`, which it updates. Zero means never checked.
+  [[nodiscard]] bool cancelled_since(std::uint32_t& checked) noexcept {
+    // Pairs with the release in mark().
+    const std::uint32_t now = cancel_count.load(std::memory_order_acquire);
+    if (now == checked) [[likely]]
+      return false;
+    if (cancelled()) return true;
+    checked = now;
+    return false;
+  }
+
+  // As cancelled(), but it waits for a cancel that another thread has begun further up.
+  [[nodiscard]] bool cancelled_or_about_to_be() noexcept;
+
+  // Whether it belongs to a G that was started directly under `scope`, or lies below one.
+  [[nodiscard]] bool is_in_child_of(const cancel_node& scope) const noexcept;
+
+ private:
+  friend class census;
+  enum class state : std::uint8_t { unknown, clear, cancelled };
+
+  bool attach() noexcept;
+  void unlink() noexcept;
+  bool mark() noexcept;
+  [[nodiscard]] routine* owner() const noexcept;
+
+  cancel_node* parent_ = nullptr;
+  intrusive_list<cancel_node> children_;
+  std::atomic<state> state_{state::unknown};
+  spinlock lock_;
+  role role_;
+  // Both are written under the parent's lock.
+  bool attached_ : 1 = false;  // as listed(), but not rewritten when a sibling comes or goes
+  bool findable_ : 1 = false;
+  [[maybe_unused]] std::uint8_t unused_ : 6 = 0;  // so that one store sets the byte
+};
+
+}  // namespace weft::detail

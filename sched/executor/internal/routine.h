@@ -1,0 +1,180 @@
+// G: one concurrent activity, be it a task, a fiber or a child of when_all.
+//
+//              ready()             advance()
+//   (new) ---------------> queued ----------> running --pause::end--> (gone)
+//                           ^  ^                 | |
+//                           |  '--pause::yield---' | pause::park, then settle()
+//                           |                      v
+//                           '----- wake() ------ parked
+//                               or interrupt()
+//
+// The park protocol:
+// 1. The G enlists with a source (a channel, a timer, a poller) and leaves its frame or stack. The
+//    source may call wake() from then on, but that only sets `woken`.
+// 2. Its M calls settle(), which sets `parked` unless `woken` or `interrupted` came first. Only now
+//    can another thread run the G.
+// 3. Whoever clears `parked` queues the G. If that is interrupt(), the G is `recalled`: it is not
+//    resumed, but settled again, which asks its waiter to withdraw. A waiter that cannot (the
+//    kernel has its buffer, or a value is on its way) is woken by its source as usual.
+// So each park ends by exactly one wake or one withdrawal, and a cancel never touches a waiter.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <source_location>
+
+#include <weft/core/task/strand.h>
+#include <weft/sched/cancel/internal/cancel_node.h>
+
+namespace weft {
+class waiter;
+}
+
+namespace weft::detail {
+
+class fiber;
+class scheduler;
+
+class routine : public strand {
+ public:
+  // Every strand that an operation of sched/ or io/ is started on is a G.
+  static routine& of(strand& self) noexcept { return static_cast<routine&>(self); }
+
+  void wake() noexcept final;
+
+  void make_findable() noexcept final { scope->make_findable(); }
+  bool give_way() noexcept final {
+    paused = pause::yield;
+    return true;
+  }
+  [[nodiscard]] bool is_cancelled() noexcept final { return scope->cancelled(); }
+  void report(std::string_view context, const std::exception_ptr& error) noexcept final;
+
+  // By the G itself. A cancel reaches Gs one after another, so one of them may see the effects of
+  // another's cancellation before its own. This is true then too.
+  [[nodiscard]] bool is_being_cancelled() noexcept;
+
+  // The stack that a G of go_fiber() runs on.
+  [[nodiscard]] virtual const fiber* own_fiber() const noexcept { return nullptr; }
+  [[nodiscard]] bool has_run() const noexcept { return paused != pause::unstarted; }
+  // Whether nothing has woken it since it settled.
+  [[nodiscard]] bool is_parked() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & parked) != 0;
+  }
+  // Makes it yield at the `operations`-th one that does not have to wait.
+  void set_budget(std::uint8_t operations) noexcept { budget_ = operations; }
+
+  // From any thread: one of this G's nodes was cancelled.
+  void interrupt() noexcept;
+
+  // By its M, after a park. True if the G is to go on; if not, the M must not touch it again.
+  bool settle() noexcept {
+    std::uint8_t seen = 0;
+    budget_ = full_budget;
+    // Publishes the G to wake() and interrupt().
+    if (state_.compare_exchange_strong(seen, parked, std::memory_order_acq_rel)) [[likely]]
+      return false;
+    return settle_contended();
+  }
+
+  // Whether its last pause is still to be dealt with.
+  [[nodiscard]] bool is_recalled() const noexcept {
+    return (state_.load(std::memory_order_relaxed) & recalled) != 0;
+  }
+  void recall() noexcept { state_.fetch_or(recalled, std::memory_order_relaxed); }
+  void end_recall() noexcept {
+    state_.fetch_and(static_cast<std::uint8_t>(~recalled), std::memory_order_relaxed);
+  }
+
+  // What an operation that did not have to wait returns from start(). A G whose operations are
+  // always ready thus yields now and then.
+  bool proceed() noexcept {
+    if (!spend()) [[likely]]
+      return true;
+    paused = pause::yield;
+    return false;
+  }
+
+  // True each time that the budget runs out.
+  bool spend() noexcept {
+    if (--budget_ != 0) [[likely]]
+      return false;
+    budget_ = full_budget;
+    return true;
+  }
+
+  // Opens every wait.
+  void check_process() const {
+    if (left_behind) [[unlikely]]
+      throw_forked();
+  }
+
+  // In the order that leaves no padding.
+ private:
+  std::atomic<std::uint8_t> state_{0};
+  std::uint8_t budget_ = full_budget;
+
+ public:
+  const bool is_child : 1;            // of a when_all
+  bool left_behind : 1 = false;       // it called fork(), and this is the child process
+  bool begun : 1 = false;             // for step()
+  bool in_handler : 1 = false;        // see handler_mark
+  std::uint8_t unused : 4 = 0;        // so that one store sets the byte
+  std::uint32_t cancels_checked = 0;  // see cancel_node::cancelled_since()
+  scheduler* home = nullptr;
+  std::source_location origin;
+  cancel_node* scope = &node;  // the innermost
+  // With pause::fork, its last child, and in that the one before. The global queue may use it too.
+  routine* next = nullptr;
+  waiter* waiting = nullptr;  // whom settle() asks to withdraw
+  [[no_unique_address]] cancel_node node{cancel_node::role::own};
+
+ protected:
+  explicit routine(bool is_child = false) noexcept : is_child(is_child) {}
+  ~routine() = default;
+
+ private:
+  static constexpr std::uint8_t parked = 1, woken = 2, interrupted = 4, recalled = 8;
+  static constexpr std::uint8_t full_budget = 128;
+
+  bool settle_contended() noexcept;
+  [[noreturn]] static void throw_forked();
+};
+
+// Adds a node under a G's innermost one, for the length of an operation.
+class nested_scope : public cancel_node {
+ public:
+  nested_scope() noexcept : cancel_node(role::nested) {}
+
+  void enter(routine& self, bool shielded) noexcept {
+    self_ = &self;
+    outer_checked_ = self.cancels_checked;
+    if (shielded)
+      open_shield(*self.scope);
+    else
+      open_nested(*self.scope);
+    self.scope = this;
+  }
+
+  void leave() noexcept {
+    self_->scope = parent();
+    // What was checked under a shield says nothing about the outside.
+    self_->cancels_checked = outer_checked_;
+    detach();
+  }
+
+  [[nodiscard]] routine& self() const noexcept { return *self_; }
+  [[nodiscard]] cancel_node& outer() const noexcept { return *parent(); }
+
+ private:
+  std::uint32_t outer_checked_ = 0;
+  routine* self_ = nullptr;
+};
+
+// The G whose code is running on this thread. Null on a plain thread and inside blocking().
+WEFT_PER_THREAD routine* current_routine() noexcept;
+
+// Queues a G that can run: next on this thread's P if it has one, else in the global queue.
+WEFT_PER_THREAD void ready(routine& woken) noexcept;
+
+}  // namespace weft::detail
