@@ -23,7 +23,7 @@ class strand {
     park,   // until wake()
     arm,    // the same, but its waiter needs a P first
     yield,  // behind the others that are ready
-    fork,   // until the children that it just made have ended
+    join,   // until the children that it just made have ended
     end,
     unstarted,  // it has not run yet
   };

@@ -20,12 +20,12 @@ bool has_dot_segment(std::string_view path) noexcept {
 
 request::request(std::string_view method, std::string_view target, http::body content)
     : body(std::move(content)) {
-  if (!detail::is_token(method) || !aim(method, target))
+  if (!detail::is_token(method) || !set_target(method, target))
     throw std::invalid_argument("weft::http::request: a server would refuse " +
                                 detail::quote(method) + " for " + detail::quote(target));
 }
 
-bool request::aim(std::string_view method, std::string_view target) {
+bool request::set_target(std::string_view method, std::string_view target) {
   decoded_path_.clear();
   query_.clear();
   params_.clear();

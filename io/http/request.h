@@ -69,7 +69,7 @@ class request {
   friend detail::server_connection;
   request() = default;
   // False if it is none that a server may act on.
-  [[nodiscard]] bool aim(std::string_view method, std::string_view target);
+  [[nodiscard]] bool set_target(std::string_view method, std::string_view target);
   // Once it has been answered, for a connection that is about to be idle.
   void shrink();
 

@@ -48,20 +48,20 @@ write_all_operation::write_all_operation(detail::endpoint_ref to, const_buffer b
                                          std::size_t* written)
     : io_operation(std::move(to), action::send), bytes_(bytes), written_(written) {}
 
-void write_all_operation::aim() noexcept {
+void write_all_operation::prepare_rest() noexcept {
   data = const_cast<char*>(bytes_.data() + sent_);
   size = at_most_one_call(bytes_.size() - sent_);
 }
 
 bool write_all_operation::enlist() {
-  aim();
+  prepare_rest();
   return false;
 }
 
 bool write_all_operation::progress(int outcome) noexcept {
   if (outcome < 0) return false;
   sent_ += static_cast<std::size_t>(outcome);
-  aim();
+  prepare_rest();
   expect_wait = true;
   return size != 0;
 }
@@ -78,7 +78,7 @@ write_parts_operation::write_parts_operation(detail::endpoint_ref to,
                                              std::span<const const_buffer> parts)
     : io_operation(std::move(to), action::send_message), parts_(parts) {}
 
-void write_parts_operation::aim() noexcept {
+void write_parts_operation::prepare_rest() noexcept {
   for (; part_ != parts_.size() && offset_ >= parts_[part_].size(); ++part_)
     offset_ -= parts_[part_].size();
   std::size_t count = 0;
@@ -97,7 +97,7 @@ void write_parts_operation::aim() noexcept {
 bool write_parts_operation::enlist() {
   part_ = offset_ = 0;
   begun_ = false;
-  aim();
+  prepare_rest();
   return false;
 }
 
@@ -105,7 +105,7 @@ bool write_parts_operation::progress(int outcome) noexcept {
   if (outcome < 0) return false;
   begun_ = true;
   offset_ += static_cast<std::size_t>(outcome);
-  aim();
+  prepare_rest();
   return message_.msg_iovlen != 0;
 }
 

@@ -44,7 +44,7 @@ class [[nodiscard("it must be awaited")]] write_all_operation final : public det
   [[nodiscard]] bool left_half_done() const noexcept override {
     return sent_ != 0 && sent_ != bytes_.size();
   }
-  void aim() noexcept;
+  void prepare_rest() noexcept;
 
   const_buffer bytes_;
   std::size_t sent_ = 0;
@@ -63,7 +63,7 @@ class [[nodiscard("it must be awaited")]] write_parts_operation final
   [[nodiscard]] bool left_half_done() const noexcept override {
     return begun_ && message_.msg_iovlen != 0;
   }
-  void aim() noexcept;
+  void prepare_rest() noexcept;
 
   std::span<const const_buffer> parts_;
   std::size_t part_ = 0;

@@ -26,7 +26,7 @@
 
 #include <weft/core/internal/misuse.h>
 #include <weft/core/task/task.h>
-#include <weft/sched/executor/internal/fork.h>
+#include <weft/sched/executor/internal/child.h>
 
 namespace weft {
 
@@ -50,7 +50,7 @@ gathered_t<Mode, T> gather_one(result<T>& outcome) {
 }
 
 // For what gather_one() gave.
-template <gather Mode, std::derived_from<forked> Child>
+template <gather Mode, std::derived_from<child_routine> Child>
 void undo_one(Child& child, auto& gathered, failure& errors) {
   if constexpr (Mode == gather::all)
     child.undo(gathered, errors);
@@ -60,17 +60,17 @@ void undo_one(Child& child, auto& gathered, failure& errors) {
 
 template <gather Mode, awaitable A>
 struct child_for {
-  using type = forked_operation<A>;
+  using type = child_operation<A>;
 };
 template <awaitable A>
   requires bare_task<A>
 struct child_for<gather::all, A> {
-  using type = forked_task<A>;
+  using type = child_task<A>;
 };
 
 // The children of a when_any that lose end as cancelled, which is no failure if one has a value.
 template <gather Mode>
-bool spoils(const failure& why, const fork_group& group, bool any_value) noexcept {
+bool spoils(const failure& why, const child_group& group, bool any_value) noexcept {
   return Mode == gather::all || why.is_error() || !group.was_launched() || !any_value;
 }
 
@@ -100,7 +100,7 @@ class [[nodiscard("it must be awaited")]] gather_each {
 
   template <std::size_t... I>
   [[gnu::always_inline]] bool start_each(routine& parent, std::index_sequence<I...> /*each*/) {
-    forked* last = nullptr;
+    child_routine* last = nullptr;
     if (group_.open(parent)) [[likely]]
       ((last = group_.add(parent, last, std::get<I>(children_))), ...);
     return group_.launch(parent, last, sizeof...(A));
@@ -127,7 +127,7 @@ class [[nodiscard("it must be awaited")]] gather_each {
     if (errors) errors.raise();
   }
 
-  fork_group group_{Mode == gather::any};
+  child_group group_{Mode == gather::any};
   std::tuple<typename child_for<Mode, A>::type...> children_;
 };
 
@@ -148,7 +148,7 @@ class [[nodiscard("it must be awaited")]] gather_vector {
 
   bool start(strand& self) {
     routine& parent = routine::of(self);
-    forked* last = nullptr;
+    child_routine* last = nullptr;
     if (group_.open(parent)) [[likely]] {
       children_.reserve(arguments_.size());
       for (A& each : arguments_)
@@ -192,7 +192,7 @@ class [[nodiscard("it must be awaited")]] gather_vector {
   }
 
  private:
-  fork_group group_{Mode == gather::any};
+  child_group group_{Mode == gather::any};
   std::vector<A> arguments_;
   std::vector<child_type, cached_allocator<child_type>> children_;
 };

@@ -15,7 +15,7 @@ namespace {
 using spare = block_shelf::spare;
 
 constexpr std::size_t bytes_per_class = std::size_t{32} * 1024;
-// The smallest have room for a signpost too.
+// The smallest have room for a prefetch hint too.
 constexpr std::size_t size_of(std::size_t size_class) {
   return std::max(size_class, std::size_t{1}) * 16 + 8;
 }
@@ -34,21 +34,21 @@ constinit std::array<std::array<std::atomic<spare*>, 8>, thread_state::block_cla
 // A shelf from the depot is in another processor's cache, where its links would lead from one miss
 // to the next. So its blocks also name one that lies further on, and many misses overlap.
 constexpr int stride = 16;
-std::byte* signpost_in(spare* block) noexcept { return reinterpret_cast<std::byte*>(block + 1); }
+std::byte* hint_in(spare* block) noexcept { return reinterpret_cast<std::byte*>(block + 1); }
 
-void put_up_signposts(spare* first) noexcept {
+void write_prefetch_hints(spare* first) noexcept {
   const spare* further = first;
   for (int i = 0; i < stride && further->next != nullptr; ++i) further = further->next;
   for (spare* each = first; each != nullptr; each = each->next) {
-    std::memcpy(signpost_in(each), static_cast<const void*>(&further), sizeof(void*));
+    std::memcpy(hint_in(each), static_cast<const void*>(&further), sizeof(void*));
     if (further->next != nullptr) further = further->next;
   }
 }
 
-void follow_signposts(spare* first, std::size_t size) noexcept {
+void prefetch_by_hints(spare* first, std::size_t size) noexcept {
   for (spare* each = first; each != nullptr; each = each->next) {
     const void* further = nullptr;
-    std::memcpy(static_cast<void*>(&further), signpost_in(each), sizeof(void*));
+    std::memcpy(static_cast<void*>(&further), hint_in(each), sizeof(void*));
     prefetch_to_write(further, size);
   }
 }
@@ -81,7 +81,7 @@ bool make_room(block_shelf& mine, std::size_t size_class) noexcept {
   if (!open_cache() || mine.room != 0) return mine.room != 0;
   for (std::atomic<spare*>& slot : depot[size_class]) {
     if (slot.load(std::memory_order_relaxed) != nullptr) continue;
-    put_up_signposts(mine.first);
+    write_prefetch_hints(mine.first);
     if (spare* none = nullptr;
         slot.compare_exchange_strong(none, mine.first, std::memory_order_release)) {
       mine = {nullptr, capacity_of(size_class)};
@@ -98,7 +98,7 @@ void* allocate_when_empty(std::size_t size_class) {
   for (std::atomic<spare*>& slot : depot[size_class]) {
     if (slot.load(std::memory_order_relaxed) == nullptr || !open_cache()) continue;
     if (spare* const full = slot.exchange(nullptr, std::memory_order_acquire)) {
-      follow_signposts(full, size_of(size_class));
+      prefetch_by_hints(full, size_of(size_class));
       my_thread().shelves[size_class] = {full->next, 1};
       return full;
     }

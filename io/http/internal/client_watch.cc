@@ -118,7 +118,7 @@ task<> client_watch::await_silence() {
   }
 }
 
-task<std::string> client_watch::read_content(patience wait) {
+task<std::string> client_watch::read_content(wait_limits wait) {
   std::optional<mutex::guard> turn = input_.try_lock();
   if (!turn) {
     input_wanted_.set();

@@ -47,7 +47,7 @@ class client_watch final : weft::detail::timer {
   task<> stop_looking();
 
   // For whichever G reads the request's body.
-  task<std::string> read_content(patience wait);
+  task<std::string> read_content(wait_limits wait);
   async_generator<std::string> pieces_of(async_generator<std::string> body);
 
   // For another G: each time that due() ends, it calls start_looking(). The watch cancels the work

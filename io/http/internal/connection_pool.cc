@@ -45,7 +45,7 @@ task<transport> connection_pool::dial(const url& to) {
 }
 
 task<std::unique_ptr<wire>> connection_pool::connect(const url& to, time_point end) {
-  const time_point until = patience{options.connect_timeout, end}.next();
+  const time_point until = wait_limits{options.connect_timeout, end}.next();
   result<transport> made = co_await attempt(timeout(until, dial(to)));
   const bool out_of_descriptors = made.error() == std::errc::too_many_files_open ||
                                   made.error() == std::errc::too_many_files_open_in_system;

@@ -37,7 +37,7 @@ class round_trip {
     }
 
     // A server may answer early and close, which fails the write; the answer is worth more.
-    const patience wait{options_.header_timeout, end_};
+    const wait_limits wait{options_.header_timeout, end_};
     const result<> heard = co_await attempt(receive_head(wait.next()));
     if (!heard) (unsent_ ? unsent_ : heard.failure()).raise();
   }
@@ -73,7 +73,7 @@ class round_trip {
   }
 
   task<> send() {
-    const patience wait{options_.stall_timeout, end_};
+    const wait_limits wait{options_.stall_timeout, end_};
     const bool chunked = !request_.body.size();
     const result<> outcome = co_await attempt(wire_.send_body(request_.body, chunked, wait));
     sent_ = static_cast<bool>(outcome);
@@ -148,7 +148,7 @@ struct lease {
   }
 };
 
-async_generator<std::string> rest_of_body(std::string content, lease from, patience wait) {
+async_generator<std::string> rest_of_body(std::string content, lease from, wait_limits wait) {
   for (;;) {
     if (!content.empty()) co_yield std::move(content);
     if (from.connection == nullptr) co_return;
@@ -163,7 +163,7 @@ client_response take_response(lease from, const url& with, time_point end) {
   client_response got{{head.status, std::move(head.fields), {}}, with.to_string()};
   const std::optional<std::uint64_t> length = head.length;
   const std::size_t limit = options.max_body_bytes;
-  const patience wait{options.stall_timeout, end};
+  const wait_limits wait{options.stall_timeout, end};
 
   std::string first = from.connection->parse_content();
   from.release_if_done();

@@ -74,7 +74,7 @@ void check_response(const response& answer) {
 server_connection::server_connection(transport peer, const service& with,
                                      const tls_session* session)
     : with_(with),
-      patience_{with.options.stall_timeout},
+      limits_{with.options.stall_timeout},
       wire_(std::move(peer), with.options.max_header_bytes, with.options.stall_timeout,
             "read the request"),
       client_(wire_, request_.abandoned_, with.options.stall_timeout) {
@@ -134,7 +134,7 @@ task<> server_connection::serve_requests() {
     first_values_.restore();
     wire_.begin(message_kind::request);
     if (wire_.unparsed().empty() || wire_.unparsed() == "\r\n") {
-      if (!wire_.output.empty()) co_await wire_.flush(patience_);
+      if (!wire_.output.empty()) co_await wire_.flush(limits_);
       wire_.shrink();
       wire_.message.shrink();
       request_.shrink();
@@ -177,13 +177,13 @@ task<> server_connection::serve_requests() {
     if (ending_ == ending::none && !wire_.message.done()) co_await discard_body();
     answered_at_.store(now(), std::memory_order_relaxed);
     if (wire_.output.size() >= batch_bytes && ending_ == ending::none)
-      co_await wire_.flush(patience_);
+      co_await wire_.flush(limits_);
   }
 }
 
 task<> server_connection::receive_head() {
   const time_point until = with_.options.header_timeout.after(now());
-  co_await wire_.flush(patience_);
+  co_await wire_.flush(limits_);
   do {
     const bool more = co_await wire_.receive(until);
     if (!more) wire_.fail(errc::truncated);
@@ -193,7 +193,7 @@ task<> server_connection::receive_head() {
 void server_connection::prepare_request() {
   message_head& head = wire_.message.head;
   std::swap(request_.headers, head.fields);
-  if (!request_.aim(head.method, head.target)) wire_.fail(errc::malformed, "bad target");
+  if (!request_.set_target(head.method, head.target)) wire_.fail(errc::malformed, "bad target");
   const bool has_body = !wire_.message.done();
   owes_continue_ = has_body && head.http11 && head.expects_continue;
   request_.body = has_body ? body(request_body(), head.length) : body();
@@ -205,18 +205,18 @@ void server_connection::prepare_request() {
 async_generator<std::string> server_connection::request_body() {
   if (std::exchange(owes_continue_, false)) {
     wire_.output += continue_line;
-    co_await wire_.flush(patience_);
+    co_await wire_.flush(limits_);
   }
   for (;;) {
-    std::string content = co_await client_.read_content(patience_);
+    std::string content = co_await client_.read_content(limits_);
     if (content.empty()) co_return;
     co_yield std::move(content);
   }
 }
 
 task<> server_connection::discard_body() {
-  co_await wire_.flush(patience_);
-  const patience for_all{patience_.stall, patience_.next()};
+  co_await wire_.flush(limits_);
+  const wait_limits for_all{limits_.stall, limits_.next()};
   for (std::uint64_t discarded = 0; !wire_.message.done();) {
     const result<std::string> content = co_await attempt(wire_.read_content(for_all));
     if (content) discarded += content.value().size();
@@ -246,7 +246,7 @@ task<> server_connection::stop_looking(const failure& of_handler) {
 task<response> server_connection::answer_without_delaying_others() {
   // To read its body, the handler may need the output itself.
   if (!wire_.message.done()) {
-    co_await wire_.flush(patience_);
+    co_await wire_.flush(limits_);
     co_return co_await with_.respond(request_);
   }
   // when_all starts the second only when the first has ended or has to wait. What the handler
@@ -261,7 +261,7 @@ task<response> server_connection::answer_without_delaying_others() {
     co_return made;
   };
   const auto flush_if_it_waits = [&]() -> task<> {
-    if (!answered.load(std::memory_order_relaxed)) co_await wire_.flush(patience_);
+    if (!answered.load(std::memory_order_relaxed)) co_await wire_.flush(limits_);
   };
   auto both = co_await when_all(answer(), flush_if_it_waits());
   // A streamed body runs in this G, and is part of the same request.
@@ -377,7 +377,7 @@ task<> server_connection::send_body(response& answer) {
   }
   result<> sent;
   try {
-    sent = co_await attempt(wire_.send_body(answer.body, chunked_, patience_));
+    sent = co_await attempt(wire_.send_body(answer.body, chunked_, limits_));
   } catch (const cancelled&) {
     // To an HTTP/1.0 client, closing would mean that the body is whole.
     ending_ = ending::broken;
@@ -390,7 +390,7 @@ task<> server_connection::send_body(response& answer) {
 }
 
 task<> server_connection::part() {
-  co_await wire_.flush(patience_);
+  co_await wire_.flush(limits_);
   if (ending_ == ending::lingering) {
     const time_point until = now() + linger_time;
     co_await timeout(until, wire_.stream.shutdown());

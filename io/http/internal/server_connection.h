@@ -78,7 +78,7 @@ class server_connection {
   task<> send_body(response& answer);
 
   const service& with_;
-  const patience patience_;
+  const wait_limits limits_;
   const weft::detail::saved_bindings first_values_;  // of task_locals
   wire wire_;
   request request_;

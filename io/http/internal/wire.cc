@@ -113,7 +113,7 @@ std::string wire::parse_content() {
   return content;
 }
 
-task<std::string> wire::read_content(patience wait) {
+task<std::string> wire::read_content(wait_limits wait) {
   // Framing alone is no progress.
   const time_point until = wait.next();
   for (;;) {
@@ -125,7 +125,7 @@ task<std::string> wire::read_content(patience wait) {
   }
 }
 
-task<> wire::send(std::string_view bytes, patience wait, bool is_output) {
+task<> wire::send(std::string_view bytes, wait_limits wait, bool is_output) {
   // Nothing may follow half a message.
   if (std::exchange(cut_short_, true)) fail(std::make_error_code(std::errc::broken_pipe));
   while (!bytes.empty()) {
@@ -145,7 +145,7 @@ task<> wire::send(std::string_view bytes, patience wait, bool is_output) {
   if (is_output) output.clear();
 }
 
-task<> wire::send_piece(std::string_view piece, bool chunked, patience wait) {
+task<> wire::send_piece(std::string_view piece, bool chunked, wait_limits wait) {
   if (chunked) {
     append_number(output, piece.size(), 16);
     output += "\r\n";
@@ -160,7 +160,7 @@ task<> wire::send_piece(std::string_view piece, bool chunked, patience wait) {
   co_await flush(wait);
 }
 
-task<> wire::send_body(body& content, bool chunked, patience wait) {
+task<> wire::send_body(body& content, bool chunked, wait_limits wait) {
   if (const std::string* const whole = body_access::whole(content)) {
     co_await send_piece(*whole, false, wait);
     co_return;

@@ -18,7 +18,7 @@ namespace weft::http::detail {
 using weft::detail::transport;
 
 // How long a transfer may take.
-struct patience {
+struct wait_limits {
   duration stall;  // with no progress
   time_point end = time_point::max();
 
@@ -64,24 +64,24 @@ class wire {
   bool parse_head();
   std::string parse_content();
   // Waits for some content. It gives none only at the end.
-  task<std::string> read_content(patience wait);
+  task<std::string> read_content(wait_limits wait);
 
   [[noreturn]] void fail(std::error_code code, const char* why = "");
 
   // The writing half.
 
   std::string output;
-  task<> flush(patience wait) { return send(output, wait, true); }
+  task<> flush(wait_limits wait) { return send(output, wait, true); }
   // After a head in `output`. It leaves nothing unsent.
-  task<> send_body(body& content, bool chunked, patience wait);
+  task<> send_body(body& content, bool chunked, wait_limits wait);
 
   // For a connection that is about to be idle.
   void shrink();
 
  private:
   parser::step advance();
-  task<> send(std::string_view bytes, patience wait, bool is_output);
-  task<> send_piece(std::string_view piece, bool chunked, patience wait);
+  task<> send(std::string_view bytes, wait_limits wait, bool is_output);
+  task<> send_piece(std::string_view piece, bool chunked, wait_limits wait);
 
   std::string reading_;
   std::string input_;

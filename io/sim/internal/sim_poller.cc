@@ -54,14 +54,14 @@ void sim_poller::abort(index at) noexcept {
   requeue(at);
 }
 
-bool sim_poller::wait_for_kernel(std::chrono::nanoseconds patience) noexcept {
+bool sim_poller::wait_for_kernel(std::chrono::nanoseconds timeout) noexcept {
   std::vector<pollfd> watched;
   for (const index at : real_) {
     const request& wanted = *slots[at].wanted;
     watched.push_back(
         {static_cast<int>(wanted.target), wanted.is_output() ? short{POLLOUT} : short{POLLIN}, 0});
   }
-  const timespec limit = to_timespec(patience);
+  const timespec limit = to_timespec(timeout);
   if (ppoll(watched.data(), watched.size(), &limit, nullptr) == 0) return false;
   for (const index at : real_) requeue(at);
   real_.clear();

@@ -23,7 +23,7 @@ class sim_poller final : public io_poller {
 
   [[nodiscard]] bool waits_for_kernel() const noexcept { return !real_.empty(); }
   // Sleeps, in real time, until one of the kernel's handles is ready. False if none was in time.
-  bool wait_for_kernel(std::chrono::nanoseconds patience) noexcept;
+  bool wait_for_kernel(std::chrono::nanoseconds timeout) noexcept;
 
  private:
   void abort(index at) noexcept override;

@@ -77,10 +77,10 @@ void stream_socket::stand_still(segment::kind held) {
   if (still_since_ != time_point::max()) return;
   still_since_ = world_.time.now();
   // What Linux's defaults for tcp_syn_retries, tcp_retries2 and keep-alive come to.
-  std::chrono::seconds patience = held == segment::kind::connect ? 127s : 924s;
+  std::chrono::seconds timeout = held == segment::kind::connect ? 127s : 924s;
   if (held == segment::kind::probe)
-    patience = 1s * option(IPPROTO_TCP, TCP_KEEPINTVL, 75) * option(IPPROTO_TCP, TCP_KEEPCNT, 9);
-  at(world_.time.after(patience), [this, since = still_since_] {
+    timeout = 1s * option(IPPROTO_TCP, TCP_KEEPINTVL, 75) * option(IPPROTO_TCP, TCP_KEEPCNT, 9);
+  at(world_.time.after(timeout), [this, since = still_since_] {
     if (still_since_ == since) fail(ETIMEDOUT);
   });
 }

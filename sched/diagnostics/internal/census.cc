@@ -150,8 +150,8 @@ void census::read(const routine& still, g_report& report) const {
     report.now = state::unstarted;
   else if (still.is_parked())
     report.now = state::waiting;
-  else if (still.paused == strand::pause::fork && !queued_.contains(&still))
-    report.now = state::forked;
+  else if (still.paused == strand::pause::join && !queued_.contains(&still))
+    report.now = state::joining;
   else
     report.now = state::ready;
   if (report.now == state::waiting && still.waiting != nullptr) {

@@ -24,7 +24,7 @@ class routine;
 class scheduler;
 
 struct g_report {
-  enum class state : std::uint8_t { running, ready, unstarted, waiting, forked };
+  enum class state : std::uint8_t { running, ready, unstarted, waiting, joining };
   // An await, a fiber's wait with the return addresses on its stack, or neither for a gap.
   struct step {
     std::source_location at;

@@ -84,7 +84,8 @@ class dump_writer {
     };
     return fmt::format("{} G{}: {} running, {} ready, {} waiting\n", reports_.size(),
                        reports_.size() == 1 ? "" : "s", count(state::running, state::running),
-                       count(state::ready, state::unstarted), count(state::waiting, state::forked));
+                       count(state::ready, state::unstarted),
+                       count(state::waiting, state::joining));
   }
 
   [[nodiscard]] folded fold(const std::vector<std::size_t>& siblings) const {
@@ -129,7 +130,7 @@ class dump_writer {
       case state::running: return text + ": running";
       case state::ready: return text + ": ready";
       case state::unstarted: return text + ": ready to begin";
-      case state::forked: return text + ": waits for its children";
+      case state::joining: return text + ": waits for its children";
       case state::waiting: break;
     }
     if (!g.waits_for.empty()) return text + ": waits for " + printable(g.waits_for);

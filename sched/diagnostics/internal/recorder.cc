@@ -134,7 +134,7 @@ recorded_turn::~recorded_turn() {
   if (auto name = name_of(paused)) event_.name = std::move(name);
   switch (paused.paused) {
     case strand::pause::end: event_.ended = ending::end; break;
-    case strand::pause::fork: event_.ended = ending::fork; break;
+    case strand::pause::join: event_.ended = ending::join; break;
     case strand::pause::park: event_.ended = ending::wait; break;
     case strand::pause::arm:
       event_.ended = dynamic_cast<blocking_call*>(paused.waiting) ? ending::wait : ending::io;

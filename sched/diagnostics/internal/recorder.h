@@ -26,7 +26,7 @@ class scheduler;
 struct trace_event {
   enum class kind : std::uint8_t { turn, steal, handoff, blocking_call };
   // How a turn ended.
-  enum class ending : std::uint8_t { yield, wait, io, fork, end };
+  enum class ending : std::uint8_t { yield, wait, io, join, end };
 
   kind what = kind::turn;
   ending ended = ending::yield;

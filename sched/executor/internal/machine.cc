@@ -8,8 +8,8 @@
 #include <utility>
 
 #include <weft/sched/diagnostics/internal/observer.h>
+#include <weft/sched/executor/internal/child.h>
 #include <weft/sched/executor/internal/exit_guard.h>
-#include <weft/sched/executor/internal/fork.h>
 #include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/executor/internal/spawned.h>
 #include <weft/sched/waiter.h>
@@ -95,7 +95,7 @@ machine::machine(scheduler& home, processor& first) noexcept
 // Returns a sibling, the parent, or null.
 [[gnu::always_inline]] inline routine* machine::after_child(processor* mine,
                                                             routine& ended) noexcept {
-  return static_cast<forked&>(ended).join(
+  return static_cast<child_routine&>(ended).join(
       [mine](const routine& sibling) {
         return mine != nullptr && mine->forks.take_back(sibling, mine->is_shared());
       },
@@ -110,7 +110,7 @@ machine::machine(scheduler& home, processor& first) noexcept
 
 // The P was taken while the G ran, so its pause may have to be dealt with by another M.
 routine* machine::after_stall(routine& paused) noexcept {
-  if (paused.paused != strand::pause::fork) {
+  if (paused.paused != strand::pause::join) {
     paused.recall();
     return rejoin(&paused);
   }
@@ -167,7 +167,7 @@ template <bool Observed>
       next = after_child(&mine, current);
       if (next == nullptr || next->is_recalled()) [[unlikely]]
         break;
-    } else if (why == strand::pause::fork && enter()) {
+    } else if (why == strand::pause::join && enter()) {
       next = after_fork(mine, current);
     } else {
       weft_thread_state.running = nullptr;

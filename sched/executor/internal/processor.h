@@ -18,7 +18,7 @@
 #include <memory>
 #include <vector>
 
-#include <weft/sched/executor/internal/fork_deque.h>
+#include <weft/sched/executor/internal/child_deque.h>
 #include <weft/sched/executor/internal/poller.h>
 #include <weft/sched/executor/internal/routine.h>
 #include <weft/sched/executor/internal/run_queue.h>
@@ -104,7 +104,7 @@ class alignas(64) processor : public list_link {
   counter resumes;  // Gs run, by which others tell a busy P from a stuck one
 
   std::atomic<routine*> run_next{nullptr};
-  fork_deque<routine, 64> forks;
+  child_deque<routine, 64> forks;
   queue_type queue;
   timer_heap timers;
   std::unique_ptr<poller> io;

@@ -124,7 +124,7 @@ class routine : public strand {
   scheduler* home = nullptr;
   std::source_location origin;
   cancel_node* scope = &node;  // the innermost
-  // With pause::fork, its last child, and in that the one before. The global queue may use it too.
+  // With pause::join, its last child, and in that the one before. The global queue may use it too.
   routine* next = nullptr;
   waiter* waiting = nullptr;  // whom settle() asks to withdraw
   [[no_unique_address]] cancel_node node{cancel_node::role::own};

@@ -24,9 +24,9 @@ task<> crew::watch(task<> work) {
 }
 
 // Reaches through a feeder's shield, to the scope inside it.
-class leash {
+class feeder_stopper {
  public:
-  static task<> run(std::shared_ptr<leash> self, task<> work) {
+  static task<> run(std::shared_ptr<feeder_stopper> self, task<> work) {
     const auto body = [&](scope& inside) -> task<> {
       self->tie(&inside);
       const failure ended = co_await failure_of(std::move(work));
@@ -36,7 +36,7 @@ class leash {
     co_await shield(with_scope(body));
   }
 
-  void pull() noexcept {
+  void stop() noexcept {
     const spin_guard hold(lock_);
     pulled_ = true;
     if (tied_ != nullptr) tied_->cancel();
@@ -55,11 +55,12 @@ class leash {
 };
 
 running_feeder::running_feeder(task<> work)
-    : leash_(std::make_shared<leash>()), handle_(go(leash::run(leash_, std::move(work)))) {}
+    : stopper_(std::make_shared<feeder_stopper>()),
+      handle_(go(feeder_stopper::run(stopper_, std::move(work)))) {}
 
 void running_feeder::cancel() noexcept {
-  if (leash_)
-    leash_->pull();
+  if (stopper_)
+    stopper_->stop();
   else if (handle_)
     handle_.cancel();
 }

@@ -90,7 +90,7 @@ class crew {
   std::atomic<bool> cut_short_ = false;
 };
 
-class leash;
+class feeder_stopper;
 
 // A feeder that has been started. Dropping this cancels it.
 class running_feeder {
@@ -109,7 +109,7 @@ class running_feeder {
  private:
   void cancel() noexcept;
 
-  std::shared_ptr<leash> leash_;
+  std::shared_ptr<feeder_stopper> stopper_;
   join_handle<> handle_;
 };
 

@@ -20,7 +20,7 @@
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/channel/channel.h>
 #include <weft/sched/executor/go.h>
-#include <weft/sched/executor/internal/fork_deque.h>
+#include <weft/sched/executor/internal/child_deque.h>
 #include <weft/sched/executor/internal/run_queue.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/fiber/wait.h>
@@ -254,7 +254,7 @@ TEST_CASE("a run queue of four slots gives each item out once") {
 }
 
 TEST_CASE("a fork deque that grows from two slots gives each item out once") {
-  weft::detail::fork_deque<int, 2> deque;
+  weft::detail::child_deque<int, 2> deque;
   std::minstd_rand random(1);
   check_taken_once(
       [&](int* item) {

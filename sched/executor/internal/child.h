@@ -1,7 +1,7 @@
 // The children of a when_all or when_any. They are Gs that live inside the operation, and need no
 // allocation, no lock and no atomic count unless one is stolen or waits.
 //
-// The parent pauses; its M puts the children on its P's fork deque, last first, and runs the first.
+// The parent pauses; its M puts the children on its P's deque, last first, and runs the first.
 // A child that ends takes the next one back, if that is still there, and hands it its `weight`: the
 // number of children whose end it stands for. A child that ends with the weight of all resumes the
 // parent. Any other adds its weight to `ended_`, and the one that completes the sum does.
@@ -19,42 +19,42 @@
 
 namespace weft::detail {
 
-class fork_group;
+class child_group;
 
-class forked : public routine {
+class child_routine : public routine {
  public:
-  // By its M, once it has ended. `take_back` removes a G from the top of the P's forks, if it is
+  // By its M, once it has ended. `take_back` removes a G from the top of the P's deque, if it is
   // there; `all_ended` is told the size of the group by its last. Returns the G to run next, if
   // any.
   template <std::predicate<const routine&> TakeBack, std::invocable<std::size_t> AllEnded>
   routine* join(TakeBack take_back, AllEnded all_ended) noexcept;
 
  protected:
-  forked() noexcept : routine(true) {}
+  child_routine() noexcept : routine(true) {}
   // Only a child that has not been added may be moved.
-  forked(forked&& /*other*/) noexcept : forked() {}
-  ~forked() = default;
+  child_routine(child_routine&& /*other*/) noexcept : child_routine() {}
+  ~child_routine() = default;
 
   void end(const failure& why) noexcept;
 
  private:
-  friend fork_group;
-  [[nodiscard]] fork_group& group() const noexcept;
+  friend child_group;
+  [[nodiscard]] child_group& group() const noexcept;
 
-  forked* sibling_ = nullptr;
+  child_routine* sibling_ = nullptr;
   std::size_t weight_ = 1;
 };
 
 // A child is made from an argument, and later added to its group, where it begins.
 template <awaitable A>
-class forked_operation final : public forked {
+class child_operation final : public child_routine {
   using held = held_operation<A>;
 
  public:
-  explicit forked_operation(A&& argument) : op_(std::forward<A>(argument)) {}
-  forked_operation(forked_operation&& other) noexcept(std::is_nothrow_move_constructible_v<held>)
+  explicit child_operation(A&& argument) : op_(std::forward<A>(argument)) {}
+  child_operation(child_operation&& other) noexcept(std::is_nothrow_move_constructible_v<held>)
       : op_(std::forward<held>(other.op_)) {}
-  ~forked_operation() = default;
+  ~child_operation() = default;
 
   void begin() noexcept {}
 
@@ -89,11 +89,11 @@ class forked_operation final : public forked {
 
 // The same in fewer steps, for a group that need not hear of a success.
 template <bare_task Task>
-class forked_task final : public forked {
+class child_task final : public child_routine {
  public:
-  explicit forked_task(Task&& argument) noexcept { frame = task_access::release(argument); }
-  forked_task(forked_task&& other) noexcept { frame = std::exchange(other.frame, nullptr); }
-  ~forked_task() { drop_bare_task(*this); }
+  explicit child_task(Task&& argument) noexcept { frame = task_access::release(argument); }
+  child_task(child_task&& other) noexcept { frame = std::exchange(other.frame, nullptr); }
+  ~child_task() { drop_bare_task(*this); }
 
   void begin() noexcept { task_access::enter<Task>(*this, outcome); }
   static void undo(failure& /*errors*/) noexcept {}
@@ -108,21 +108,21 @@ class forked_task final : public forked {
   }
 };
 
-class fork_group : cancel_node {
+class child_group : cancel_node {
  public:
   // With `first_wins`, any child that ends cancels the others; otherwise only one that fails.
-  explicit fork_group(bool first_wins) noexcept : first_wins_(first_wins) {}
+  explicit child_group(bool first_wins) noexcept : first_wins_(first_wins) {}
   // One that was used stays so.
-  fork_group(fork_group&& other) noexcept
-      : first_wins_(other.first_wins_), forker_(other.forker_) {}
-  ~fork_group() = default;
+  child_group(child_group&& other) noexcept
+      : first_wins_(other.first_wins_), parent_g_(other.parent_g_) {}
+  ~child_group() = default;
 
   // False if the G is cancelled, and the children are not to run.
   [[gnu::always_inline]] bool open(routine& parent) {
     parent.check_process();
-    if (forker_ != nullptr) [[unlikely]]
+    if (parent_g_ != nullptr) [[unlikely]]
       throw_misuse("weft::when_all or when_any: awaited twice");
-    forker_ = &parent;
+    parent_g_ = &parent;
     cancel_node::open(*parent.scope);
     if (parent.scope->cancelled_since(parent.cancels_checked)) [[unlikely]] {
       refuse();
@@ -132,8 +132,9 @@ class fork_group : cancel_node {
   }
 
   // `previous` is what the call before returned, or null.
-  template <std::derived_from<forked> Child>
-  [[gnu::always_inline]] forked* add(const routine& parent, forked* previous, Child& child) {
+  template <std::derived_from<child_routine> Child>
+  [[gnu::always_inline]] child_routine* add(const routine& parent, child_routine* previous,
+                                            Child& child) {
     child.cancels_checked = parent.cancels_checked;
     child.home = parent.home;
     child.origin = parent.origin;
@@ -145,13 +146,13 @@ class fork_group : cancel_node {
   }
 
   // What start() returns. `last` is null if no child was added.
-  [[gnu::always_inline]] bool launch(routine& parent, forked* last, std::size_t size) {
+  [[gnu::always_inline]] bool launch(routine& parent, child_routine* last, std::size_t size) {
     if (last == nullptr) return parent.proceed();
     if (!parent.locals.empty() || parent.in_handler) [[unlikely]]
-      bequeath(parent, *last);
+      pass_on_locals(parent, *last);
     size_ = size;
     parent.next = last;
-    parent.paused = strand::pause::fork;
+    parent.paused = strand::pause::join;
     return false;
   }
 
@@ -165,24 +166,24 @@ class fork_group : cancel_node {
   }
 
  private:
-  friend forked;
-  static void bequeath(const routine& parent, routine& last);
+  friend child_routine;
+  static void pass_on_locals(const routine& parent, routine& last);
   void refuse() noexcept;
   void child_ended(const failure& why) noexcept;
 
   spinlock failure_lock_;
   const bool first_wins_;
-  routine* forker_ = nullptr;
+  routine* parent_g_ = nullptr;
   std::size_t size_ = 0;
   std::atomic<std::size_t> ended_{0};
   failure failure_;
 };
 
-inline fork_group& forked::group() const noexcept {
-  return *static_cast<fork_group*>(node.parent());
+inline child_group& child_routine::group() const noexcept {
+  return *static_cast<child_group*>(node.parent());
 }
 
-inline void forked::end(const failure& why) noexcept {
+inline void child_routine::end(const failure& why) noexcept {
   locals.clear();
   paused = pause::end;
   if (why || group().first_wins_) [[unlikely]]
@@ -190,15 +191,15 @@ inline void forked::end(const failure& why) noexcept {
 }
 
 template <std::predicate<const routine&> TakeBack, std::invocable<std::size_t> AllEnded>
-[[gnu::always_inline]] inline routine* forked::join(TakeBack take_back,
-                                                    AllEnded all_ended) noexcept {
+[[gnu::always_inline]] inline routine* child_routine::join(TakeBack take_back,
+                                                           AllEnded all_ended) noexcept {
   node.detach();
   if (sibling_ != nullptr && take_back(*sibling_)) {
     sibling_->weight_ += weight_;
     return sibling_;
   }
-  fork_group& all = group();
-  routine* const parent = all.forker_;
+  child_group& all = group();
+  routine* const parent = all.parent_g_;
   const std::size_t size = all.size_;
   const std::size_t weight = weight_;
   // Pairs with the other children's. Unless this one is the last, it may be gone right after.

@@ -20,7 +20,7 @@ namespace weft::detail {
 
 template <class T, std::size_t InitialCapacity>
   requires(std::has_single_bit(InitialCapacity))
-class fork_deque {
+class child_deque {
  public:
   // From any thread.
   [[nodiscard]] std::size_t size() const noexcept {
