@@ -7,6 +7,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" weft_VERSION "${weft_VERSION}")
 
 option(WEFT_WITH_TLS "Build weft::tls if OpenSSL is found" ON)
 option(WEFT_WITH_HTTP "Build weft::http if OpenSSL and Boost.Beast are found" ON)
+option(WEFT_UNITY_BUILD "Compile the files of each subject as one, which is quicker" ON)
 option(WEFT_INSTALL "Make weft's install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

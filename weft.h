@@ -36,6 +36,7 @@
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/executor/blocking.h>
 #include <weft/sched/executor/go.h>
+#include <weft/sched/executor/pin_thread.h>
 #include <weft/sched/executor/report.h>
 #include <weft/sched/executor/task_local.h>
 #include <weft/sched/executor/when_all.h>

@@ -16,12 +16,14 @@ namespace weft {
 
 // Counts run from the start of the runtime. The figures are read one by one while it runs.
 struct statistics {
-  std::uint64_t spawned = 0;      // Gs; a child of when_all is counted when it ends
-  std::uint64_t finished = 0;     // Gs
-  std::uint64_t parked = 0;       // times that a G had to wait
-  std::uint64_t stolen = 0;       // Gs taken from another P
-  std::uint64_t overflowed = 0;   // Gs moved from a full local queue to the global one
-  std::uint64_t from_global = 0;  // Gs taken from the global queue
+  std::uint64_t spawned = 0;       // Gs; a child of when_all is counted when it ends
+  std::uint64_t finished = 0;      // Gs
+  std::uint64_t parked = 0;        // times that a G had to wait
+  std::uint64_t stolen = 0;        // Gs taken from another P
+  std::uint64_t overflowed = 0;    // Gs moved from a full local queue to the global one
+  std::uint64_t from_global = 0;   // Gs taken from the global queue
+  std::uint64_t probed = 0;        // times that a P was looked at for work to steal
+  std::uint64_t shared_locks = 0;  // acquisitions of the executor's locks, which all Ps share
 
   std::uint64_t io_requests = 0;  // handed to io_uring
   std::uint64_t io_flushes = 0;   // system calls that it took
@@ -32,7 +34,7 @@ struct statistics {
   std::uint64_t threads_retired = 0;
   std::uint64_t handoffs = 0;  // Ps taken from a stuck G
 
-  // How each blocking() call began: its M lent out the P, it went to a spare M, or it was queued.
+  // How each blocking() call began: on its own M, on a spare one, or in a queue.
   std::uint64_t blocking_in_place = 0;
   std::uint64_t blocking_on_spare = 0;
   std::uint64_t blocking_queued = 0;
@@ -46,6 +48,7 @@ struct statistics {
   std::size_t threads = 0;  // Ms
   std::size_t timers = 0;
   std::size_t global_queue = 0;
+  std::size_t deferred = 0;               // Gs that wait because of options::max_computing
   std::vector<std::size_t> local_queues;  // one for each P
 };
 

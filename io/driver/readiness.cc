@@ -36,7 +36,10 @@ class readiness_watch final : public io_operation {
     for (bool over = false; !over;) over = own->tell(co_await shield(*own));
   }
 
-  result<int> finish() { return result<int>(std::in_place, outcome_); }
+  result<int> finish() {
+    succeeded();
+    return result<int>(std::in_place, outcome_);
+  }
 
   // False if the arm has been taken.
   bool leave() noexcept {

@@ -17,7 +17,7 @@ namespace weft {
 namespace {
 
 unsigned default_procs(const options& settings) {
-  constexpr unsigned most = detail::scheduler::most_procs;
+  constexpr unsigned most = detail::most_procs;
   if (settings.single_thread) return 1;
   const std::string_view text = detail::read_variable("WEFT_PROCS");
   if (text.empty())
@@ -41,7 +41,7 @@ io_kind default_io(const options& settings) {
 detail::scheduler* make_scheduler(options settings) {
   if (settings.procs == 0) settings.procs = default_procs(settings);
   if (settings.io == io_kind::automatic) settings.io = default_io(settings);
-  auto backend = std::make_unique<detail::kernel_backend>(settings.io, settings.ring_entries);
+  auto backend = detail::make_kernel_backend(settings);
   return new detail::scheduler(std::move(settings), std::move(backend));
 }
 
@@ -73,10 +73,9 @@ void runtime::shutdown() {
   if (detail::exit_guard::leaves_running(*scheduler_)) return;
   if (scheduler_->encloses_caller())
     detail::throw_misuse("weft::runtime::shutdown: called by one of its own Gs");
-  const bool driven = scheduler_->settings().single_thread;
-  if (driven) scheduler_->take_turn();
+  scheduler_->driver().take_turn();
   scheduler_->shutdown();
-  if (driven) scheduler_->end_turn();
+  scheduler_->driver().end_turn();
   throw_unobserved(*scheduler_);
 }
 

@@ -46,7 +46,6 @@ class detail::open_file {
   // Some devices, such as /dev/kmsg, take every write and never say that they have room.
   const bool reports_room;
   mutex position;  // for file calls
-  bool is_duplicate = false;
   // What writes give from now on, or 0.
   std::atomic<int> refusal{0};
   // A FIFO that has had no writer yet reads as if it had ended.
@@ -120,12 +119,9 @@ task<std::size_t> transfer(const shared_file& target, kind what, std::span<const
   if (const int refusal = target->refusal; what == kind::write && refusal != 0)
     target->ref->describe(operation, refusal).raise();
   const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes.size(), 1U << 30U));
-  return call_on(target, operation,
-                 {.what = what,
-                  .data = const_cast<char*>(bytes.data()),
-                  .size = size,
-                  .offset = offset,
-                  .shares_position = target->is_duplicate && offset == file_call::at_position});
+  return call_on(
+      target, operation,
+      {.what = what, .data = const_cast<char*>(bytes.data()), .size = size, .offset = offset});
 }
 
 // `done` counts, however it ends.
@@ -140,7 +136,7 @@ task<> write_whole(const shared_file& to, const_buffer bytes, std::uint64_t offs
   } while (done != bytes.size());
 }
 
-// The ring would ignore an offset on a pipe, and take the largest for the file's position.
+// The largest offset would stand for the file's position.
 void check_offset(const shared_file& target, const char* operation, std::uint64_t offset) {
   if (!target->takes_offsets) target->ref->describe(operation, -ESPIPE).raise();
   if (offset > INT64_MAX) target->ref->describe(operation, -EINVAL).raise();
@@ -243,7 +239,7 @@ task<file> file::open(std::string path, file_mode mode, unsigned permissions) {
   file made(std::make_shared<detail::open_file>(opened, std::move(label), type, medium_of(type)));
   if (type == file_type::directory)
     co_return detail::failing{made.shared_->ref->describe("open", -EISDIR)};
-  // With O_NONBLOCK, the ring may refuse to wait for the disk.
+  // With O_NONBLOCK, a device or a network file system may refuse to wait for the disk.
   if (!made.shared_->is_waited_for()) fcntl(opened, F_SETFL, call.flags & O_APPEND);
   made.shared_->awaits_writer = type == file_type::fifo && mode == file_mode::read;
   co_return std::move(made);
@@ -261,9 +257,7 @@ file file::duplicate(int descriptor, std::string name) {
     own = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
     if (const int error = errno; own < 0) detail::io_failure("open", name, -error).raise();
   }
-  file made(std::make_shared<detail::open_file>(own, std::move(name), type, how));
-  made.shared_->is_duplicate = true;
-  return made;
+  return file(std::make_shared<detail::open_file>(own, std::move(name), type, how));
 }
 
 task<file_status> file::stat(std::string path) {

@@ -22,14 +22,14 @@ class connection_wait final : public detail::io_operation {
       : io_operation(std::move(on), action::writable) {}
 
   result<int> finish() {
-    if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();
-    if (outcome_ >= 0) {
+    if (succeeded()) {
       outcome_ = on_->use([](io_system& system, handle socket) {
         int error = 0;
         const int outcome = system.get_option(socket, SOL_SOCKET, SO_ERROR, error);
         return outcome < 0 ? outcome : -error;
       });
     }
+    if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();
     return result<int>(std::in_place, outcome_);
   }
 

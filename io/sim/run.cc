@@ -12,6 +12,7 @@
 #include <weft/io/sim/internal/watchdog.h>
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/executor/internal/error_sink.h>
+#include <weft/sched/executor/internal/inline_driver.h>
 #include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail::simulated {
@@ -73,7 +74,7 @@ class one_run final : supervisor {
       : backend_(*backend),
         home_({.procs = 1, .single_thread = true, .on_error = settings.on_error},
               std::move(backend)) {
-    home_.observer().direct(backend_);
+    backend_.direct(observer::of(home_));
   }
 
   void child_started() noexcept override {}
@@ -82,7 +83,7 @@ class one_run final : supervisor {
     why_.merge(home_.errors()->take());
     why_.merge(error);
   }
-  void child_ended() noexcept override { home_.end_drive(); }
+  void child_ended() noexcept override { inline_driver::of(home_).end_drive(); }
 
   bool has_gs() {
     const statistics counted = home_.stats();
@@ -91,7 +92,7 @@ class one_run final : supervisor {
 
   // False if the simulation stopped it.
   bool drive(bool cancelled) {
-    home_.drive(true);
+    inline_driver::of(home_).drive(true);
     const simulation::halt halted = backend_.take_halt();
     if (halted == simulation::halt::none) return true;
     const std::string where = fmt::format(

@@ -5,8 +5,8 @@
 #include <exception>
 #include <stdexcept>
 
-#include <weft/sched/executor/internal/error_sink.h>
-#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/executor/internal/poller.h>
+#include <weft/sched/executor/report.h>
 
 namespace weft {
 namespace {
@@ -25,10 +25,9 @@ buffered_writer::buffered_writer(buffered_writer&& other) noexcept
 
 buffered_writer::~buffered_writer() {
   if (pending() == 0 || unfinished_flush_ || std::uncaught_exceptions() != 0) return;
-  detail::scheduler* const home = detail::scheduler::find_current();
-  if (home == nullptr) return;
+  if (detail::backend::find_current() == nullptr) return;
   const std::logic_error lost(fmt::format("{} bytes were never flushed", pending()));
-  home->errors()->report("a buffered_writer was destroyed", std::make_exception_ptr(lost));
+  report_error("a buffered_writer was destroyed", std::make_exception_ptr(lost));
 }
 
 task<> buffered_writer::drain() {

@@ -5,9 +5,9 @@
 namespace weft {
 namespace {
 
-// A poller reports a count as an int.
+// A poller makes the call, and its P cannot be taken meanwhile.
 std::uint32_t at_most_one_call(std::size_t size) noexcept {
-  return static_cast<std::uint32_t>(std::min<std::size_t>(size, std::size_t{1} << 30U));
+  return static_cast<std::uint32_t>(std::min<std::size_t>(size, std::size_t{1} << 20U));
 }
 
 }  // namespace
@@ -92,6 +92,7 @@ void write_parts_operation::prepare_rest() noexcept {
   message_.msg_iov = batch_.data();
   message_.msg_iovlen = count;
   data = &message_;
+  size = at_most_one_call(SIZE_MAX) - static_cast<std::uint32_t>(room);
 }
 
 bool write_parts_operation::enlist() {

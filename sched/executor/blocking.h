@@ -2,8 +2,8 @@
 //
 //   auto rows = co_await weft::blocking([&] { return query(database, sql); });
 //
-// The G's P goes on with other Gs meanwhile. The runtime's own I/O does not interrupt `f`, unless
-// no thread at all can be started for it. Its result or exception comes out of the await.
+// The G's P goes on with other Gs meanwhile. The result or exception of `f` comes out of the
+// await.
 //
 // Threads: it runs on a thread of the runtime, in parallel with Gs. It sees the caller's
 // task_locals, and may call go(), and wait(), which blocks.
@@ -58,6 +58,11 @@ class [[nodiscard("it must be awaited")]] blocking_operation final : public deta
     } else {
       outcome_.set_value(call());
     }
+  }
+
+  [[nodiscard]] detail::call_history& history() const noexcept override {
+    static constinit detail::call_history of_this_type;
+    return of_this_type;
   }
 
   void fail(failure error) noexcept override { outcome_.set_failure(std::move(error)); }

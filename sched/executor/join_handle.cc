@@ -1,6 +1,6 @@
 #include <weft/sched/executor/join_handle.h>
 
-#include <weft/sched/diagnostics/internal/text.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 

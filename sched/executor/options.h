@@ -22,7 +22,7 @@ struct stall {
   std::source_location started_at;
   std::chrono::nanoseconds length;  // so far
   bool computing;                   // rather than blocked
-  bool handed_off;                  // false if max_threads or max_computing was in the way
+  bool handed_off;                  // false if no thread could be had, or max_computing is 0
 };
 
 struct options {
@@ -31,8 +31,8 @@ struct options {
   unsigned procs = 0;
 
   // `automatic` takes WEFT_IO, or else io_uring where it works and epoll where it does not. With
-  // `single_thread` it takes WEFT_IO or else epoll, because io_uring would interrupt that thread's
-  // own system calls.
+  // `single_thread` it takes WEFT_IO or else epoll, because closing a ring interrupts a system call
+  // of the thread that used it.
   io_kind io = io_kind::automatic;
 
   // Runs all Gs on the thread that calls run(), and starts no other. Gs then share data without
@@ -45,18 +45,18 @@ struct options {
   // The most threads that run Gs and blocking calls. Past it, calls queue.
   unsigned max_threads = 1024;
 
-  // The most Gs that go on computing after their P has moved on. Past it, a computing G keeps its
-  // P.
+  // Once this many Gs compute without a P, or one for each P if that is more, Gs that are about to
+  // run the same code wait for them. With zero, a computing G keeps its P.
   unsigned max_computing = 32;
 
   // How long a thread beyond one for each P sleeps before it exits.
   std::chrono::nanoseconds thread_idle_time = std::chrono::seconds(5);
 
-  // The size of each P's submission queue. It limits a batch, not the requests in flight.
+  // The size of a ring's submission queue. It limits a batch, not the requests in flight.
   unsigned ring_entries = 256;
 
-  // Called on the monitor's thread, once for each stall. It must be quick. By default, a blocked G
-  // whose P cannot be handed off is reported on standard error.
+  // Called on the monitor's thread, once for each stall. It must be quick. By default, a G
+  // whose P can get no other thread is reported on standard error.
   std::function<void(const stall&)> on_stall;
 
   // Gets the errors that are not thrown to anyone, such as those of serve()'s handlers, on any

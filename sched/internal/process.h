@@ -1,7 +1,5 @@
-// What the runtime needs to know about its process: whether it forked, and what its threads do.
+// What the runtime needs to know about its process: whether it forked.
 #pragma once
-
-#include <sys/types.h>
 
 #include <cstdint>
 
@@ -19,9 +17,6 @@ class process_mark {
  private:
   std::uint32_t generation_;
 };
-
-// Whether a thread of this process is running or waiting for a CPU, rather than blocked.
-bool is_computing(pid_t thread) noexcept;
 
 // For states that no exception can leave.
 [[noreturn]] void die(const char* why) noexcept;

@@ -14,3 +14,10 @@
         "openssl",
     ]
 ]
+
+# --define=weft_unity=false compiles each source file alone.
+config_setting(
+    name = "no_unity",
+    define_values = {"weft_unity": "false"},
+    visibility = ["//visibility:public"],
+)

@@ -4,8 +4,8 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 
-def _one_unit_per_folder(name, srcs):
-    """Joins each folder's .cc files, since parsing the standard headers is most of their cost."""
+def _one_unit_per_subject(name, srcs):
+    """Joins each subject's .cc files, since parsing the standard headers is most of their cost."""
     by_folder = {}
     for src in srcs:
         by_folder.setdefault(src.rpartition("/")[0].replace("/internal", ""), []).append(src)
@@ -33,9 +33,13 @@ def weft_library(name, srcs = [], deps = [], **kwargs):
     if assembly:
         cc_library(name = name + "_assembly", srcs = assembly, linkstatic = True)
         deps = deps + [name + "_assembly"]
+    srcs = [src for src in srcs if src not in assembly]
     cc_library(
         name = name,
-        srcs = _one_unit_per_folder(name, [src for src in srcs if src not in assembly]),
+        srcs = select({
+            "//tools/bazel:no_unity": srcs,
+            "//conditions:default": _one_unit_per_subject(name, srcs),
+        }),
         deps = deps,
         # Another workspace does not read weft's .bazelrc.
         copts = ["-std=c++20"] + WARNINGS,

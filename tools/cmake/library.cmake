@@ -30,7 +30,7 @@ function(weft_library component)
     list(FILTER files EXCLUDE REGEX "${arg_EXCEPT}")
   endif()
 
-  # Each folder is one unit, since parsing the standard headers is most of a file's cost.
+  # Each subject is one unit, since parsing the standard headers is most of a file's cost.
   foreach(file IN LISTS files)
     if(file MATCHES "^(.*)/[^/]*\\.cc$")
       string(REPLACE /internal "" folder "${CMAKE_MATCH_1}")
@@ -47,7 +47,7 @@ function(weft_library component)
     EXPORT_NAME ${component}
     VERSION ${weft_VERSION}
     SOVERSION ${weft_abi_version}
-    UNITY_BUILD ON
+    UNITY_BUILD ${WEFT_UNITY_BUILD}
     UNITY_BUILD_MODE GROUP
     CXX_VISIBILITY_PRESET default
     WEFT_USES "${arg_USES}")

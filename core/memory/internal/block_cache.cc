@@ -27,6 +27,10 @@ constexpr std::size_t capacity_of(std::size_t size_class) {
 enum class cache_state : std::uint8_t { unopened, open, closed };
 constinit thread_local cache_state state = cache_state::unopened;
 
+// A full shelf that the thread keeps, so that one whose needs go up and down does not trade the
+// same shelf with the depot each time.
+constinit thread_local std::array<spare*, thread_state::block_classes> reserve{};
+
 // Full shelves, on their way from a thread that frees to one that allocates. Taking one, with
 // acquire, pairs with the release of leaving it.
 constinit std::array<std::array<std::atomic<spare*>, 8>, thread_state::block_classes> depot{};
@@ -62,9 +66,10 @@ struct cache_keeper {
   cache_keeper& operator=(const cache_keeper&) = delete;
   ~cache_keeper() {
     state = cache_state::closed;
-    for (block_shelf& each : my_thread().shelves) {
+    for (std::size_t i = 0; block_shelf & each : my_thread().shelves) {
       each.room = 0;
-      while (each.first != nullptr) ::operator delete(std::exchange(each.first, each.first->next));
+      for (spare** const list : {&each.first, &reserve[i++]})
+        while (*list != nullptr) ::operator delete(std::exchange(*list, (*list)->next));
     }
   }
 };
@@ -79,22 +84,27 @@ bool open_cache() {
 // False if the shelf has no room and can get none.
 bool make_room(block_shelf& mine, std::size_t size_class) noexcept {
   if (!open_cache() || mine.room != 0) return mine.room != 0;
+  spare*& kept = reserve[size_class];
   for (std::atomic<spare*>& slot : depot[size_class]) {
+    if (kept == nullptr) break;
     if (slot.load(std::memory_order_relaxed) != nullptr) continue;
-    write_prefetch_hints(mine.first);
-    if (spare* none = nullptr;
-        slot.compare_exchange_strong(none, mine.first, std::memory_order_release)) {
-      mine = {nullptr, capacity_of(size_class)};
-      return true;
-    }
+    write_prefetch_hints(kept);
+    if (spare* none = nullptr; slot.compare_exchange_strong(none, kept, std::memory_order_release))
+      kept = nullptr;
   }
-  return false;
+  if (kept != nullptr) return false;
+  kept = std::exchange(mine, {nullptr, capacity_of(size_class)}).first;
+  return true;
 }
 
 }  // namespace
 
 void* allocate_when_empty(std::size_t size_class) {
   WEFT_THIS_THREAD();
+  if (spare* const full = std::exchange(reserve[size_class], nullptr)) {
+    my_thread().shelves[size_class] = {full->next, 1};
+    return full;
+  }
   for (std::atomic<spare*>& slot : depot[size_class]) {
     if (slot.load(std::memory_order_relaxed) == nullptr || !open_cache()) continue;
     if (spare* const full = slot.exchange(nullptr, std::memory_order_acquire)) {

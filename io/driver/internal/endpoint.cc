@@ -1,16 +1,23 @@
 #include <weft/io/driver/internal/endpoint.h>
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <cerrno>
 #include <stdexcept>
 
-#include <weft/io/driver/internal/io_poller.h>
+#include <weft/io/driver/internal/epoll_poller.h>
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/internal/linger.h>
-#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
+
+std::uint32_t fork_count() noexcept {
+  static constinit std::atomic<std::uint32_t> seen = 0;
+  [[maybe_unused]] static const int watching =
+      pthread_atfork([] { seen.fetch_add(1, std::memory_order_relaxed); }, nullptr, nullptr);
+  return seen.load(std::memory_order_relaxed);
+}
 
 failure io_failure(std::string_view operation, const address& where, int outcome) {
   if (outcome == endpoint::is_closed)
@@ -103,13 +110,15 @@ void endpoint::unlock() noexcept {
   const bool due = closing_ && !closed_ && pins_ == 0 && lanes_[0].empty() && lanes_[1].empty();
   closed_ = closed_ || due;
   lock_.unlock();
-  if (due) system.close(handle_);
+  if (!due) return;
+  if (may_be_in_frozen_ring_ && !is_shared()) end_connection(handle_);
+  system.close(handle_);
 }
 
 void endpoint::cancel_all(const intrusive_list<io_operation>& lane) noexcept {
   for (const io_operation* each = lane.front(); each != nullptr;
        each = intrusive_list<io_operation>::after(*each))
-    each->keeper_->cancel_request(each->ticket_);
+    each->keeper_->cancel(each->ticket_);
 }
 
 bool endpoint::close() noexcept {
@@ -154,12 +163,11 @@ io_operation::io_operation(endpoint_ref on, action wanted) : on_(std::move(on)) 
 
 void io_operation::arm(machine& runner) noexcept {
   endpoint& socket = *on_;
-  processor& mine = runner.last_processor();
   outcome_ = 0;
-  if (mine.io == nullptr) {
+  if (!poller::of(runner).does_io()) {
     // A plain thread in wait(). Its scheduler gets a poller only now that it needs one.
     try {
-      mine.io = make_epoll_poller();
+      poller::replace(runner, std::make_unique<epoll_poller>());
     } catch (const std::system_error& error) {
       outcome_ = -error.code().value();
     }
@@ -172,8 +180,9 @@ void io_operation::arm(machine& runner) noexcept {
     if (socket.broken_ && is_output() && outcome_ == 0) outcome_ = endpoint::is_broken;
     if (outcome_ == 0) {
       intrusive_list<io_operation>& lane = socket.lanes_[is_output() ? 1 : 0];
-      keeper_ = &mine;
-      ticket_ = static_cast<io_poller&>(*mine.io).add(*this, !lane.empty());
+      on_own_connection = socket.is_connection && !socket.is_shared();
+      keeper_ = &static_cast<io_poller&>(poller::of(runner));
+      ticket_ = keeper_->add(*this, !lane.empty());
       lane.push_back(*this);
       return;
     }
@@ -185,7 +194,7 @@ bool io_operation::withdraw() noexcept {
   const spin_guard hold(on_->lock_);
   if (keeper_ != nullptr) {
     withdrawn_ = true;
-    keeper_->cancel_request(ticket_);
+    keeper_->cancel(ticket_);
   }
   return false;
 }
@@ -221,11 +230,18 @@ bool io_operation::complete(int outcome) noexcept {
     socket.broken_ = true;
     endpoint::cancel_all(lane);
   } else if (was_first && !lane.empty() && !socket.closing_ && !(is_output() && socket.broken_)) {
-    lane.front()->keeper_->release_request(lane.front()->ticket_);
+    lane.front()->keeper_->release(lane.front()->ticket_);
   }
-  socket.unlock();
+  pins_handle_ = socket.closing_;
+  socket.pins_ += pins_handle_ ? 1 : 0;
+  socket.lock_.unlock();
   wake();
   return false;
+}
+
+void io_operation::note_frozen_poll() noexcept {
+  const spin_guard hold(on_->lock_);
+  on_->may_be_in_frozen_ring_ = true;
 }
 
 const char* io_operation::waits_for() const noexcept {

@@ -6,7 +6,8 @@
 // 2. Operations queue in two lanes, input and output. Only the first in each is in flight; the
 //    others are held by their own Ps' pollers until it ends. That keeps messages whole.
 // 3. An operation always ends through its poller, so the kernel is done with the buffer by then.
-// 4. Its owner and each operation hold a reference, so the owner may be destroyed at any time.
+// 4. Closing can take long, so a poller leaves it to the G that it wakes.
+// 5. Its owner and each operation hold a reference, so the owner may be destroyed at any time.
 #pragma once
 
 #include <array>
@@ -25,8 +26,11 @@
 namespace weft::detail {
 
 class endpoint;
+class io_poller;
 class io_system;
-class processor;
+
+// How often this process and its ancestors have called fork() since the first call of this.
+std::uint32_t fork_count() noexcept;
 
 // Which calls move a handle's bytes.
 enum class medium : std::uint8_t {
@@ -104,7 +108,8 @@ class io_operation : public waiter, protected request {
   // From any thread, at any time: ends this wait and every later one with -ECANCELED.
   void give_up() noexcept;
 
-  [[nodiscard]] bool succeeded() const noexcept { return !was_cancelled() && outcome_ >= 0; }
+  // Every finish() calls this first.
+  bool succeeded() noexcept;
   // Why not, for an operation of this name.
   [[nodiscard]] failure explain(std::string_view name) const;
 
@@ -116,13 +121,15 @@ class io_operation : public waiter, protected request {
   void arm(machine& runner) noexcept final;
   bool withdraw() noexcept final;
   bool complete(int outcome) noexcept final;
+  void note_frozen_poll() noexcept final;
   [[nodiscard]] const char* waits_for() const noexcept final;
   [[nodiscard]] std::string subject() const final;
 
-  processor* keeper_ = nullptr;  // null unless it is in a lane
+  io_poller* keeper_ = nullptr;  // null unless it is in a lane
   std::uint64_t ticket_ = 0;
   bool withdrawn_ = false;
   bool given_up_ = false;
+  bool pins_handle_ = false;
 };
 
 class endpoint {
@@ -169,6 +176,10 @@ class endpoint {
   void cut_output_short() noexcept;
   // Gives up what was written: closing will not wait for it.
   void abandon_output() noexcept;
+  // Whether a library or another process may have the connection too.
+  [[nodiscard]] bool is_shared() const noexcept {
+    return handle_given_out.load(std::memory_order_relaxed) || forks_before != fork_count();
+  }
   [[nodiscard]] bool is_tcp() const noexcept { return is_connection && label.empty(); }
 
   [[nodiscard]] std::string where() const { return label.empty() ? name.to_string() : label; }
@@ -208,9 +219,18 @@ class endpoint {
   bool wrote_ = false;
   bool abandoned_ = false;
   bool peer_is_done_ = false;
+  bool may_be_in_frozen_ring_ = false;
   std::uint32_t pins_ = 0;
   std::array<intrusive_list<io_operation>, 2> lanes_;
 };
+
+inline bool io_operation::succeeded() noexcept {
+  if (pins_handle_) [[unlikely]] {
+    pins_handle_ = false;
+    on_->unpin();
+  }
+  return !was_cancelled() && outcome_ >= 0;
+}
 
 // A std::system_error such as "connect 127.0.0.1:80: Connection refused".
 failure io_failure(std::string_view operation, const address& where, int outcome);

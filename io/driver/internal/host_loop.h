@@ -2,10 +2,12 @@
 // whenever there is something to run.
 #pragma once
 
-#include <weft/sched/internal/descriptor.h>
+#include <weft/io/driver/internal/descriptor.h>
 
 namespace weft::detail {
 
+class epoll_poller;
+class inline_driver;
 class scheduler;
 
 class host_loop {
@@ -16,9 +18,8 @@ class host_loop {
   void run_ready();
 
  private:
-  void watch(int descriptor);
-
-  scheduler& driven_;
+  inline_driver& driver_;
+  epoll_poller& poller_;
   owned_descriptor epoll_;
 };
 

@@ -14,28 +14,42 @@ ticket io_poller::add(request& wanted, bool held) noexcept {
   slot& added = slots[at];
   added.wanted = &wanted;
   added.state = slot::phase::held;
-  added.cancelled = added.awaits_readiness = false;
+  added.cancelled = false;
   ++in_use_;
   if (!held) requeue(at);
   return ticket_of(at);
 }
 
-void io_poller::release(ticket request) noexcept {
-  const index at = find(request);
-  if (at != none && slots[at].state == slot::phase::held) requeue(at);
+void io_poller::send(message sent) noexcept {
+  {
+    const spin_guard hold(inbox_lock_);
+    inbox_.push_back(sent);
+    has_mail_.store(true, std::memory_order_relaxed);
+  }
+  request_poll();
 }
 
-void io_poller::cancel(ticket request) noexcept {
-  const index at = find(request);
-  if (at == none || std::exchange(slots[at].cancelled, true)) return;
-  if (slots[at].state == slot::phase::held)
-    requeue(at);
-  else if (slots[at].state == slot::phase::in_flight)
-    abort(at);
+void io_poller::read_inbox() noexcept {
+  if (!has_mail_.load(std::memory_order_relaxed)) return;
+  {
+    const spin_guard hold(inbox_lock_);
+    inbox_.swap(opened_);
+    has_mail_.store(false, std::memory_order_relaxed);
+  }
+  for (const auto [request, cancels] : opened_) {
+    const auto at = static_cast<index>(request);
+    if (ticket_of(at) != request || (cancels && std::exchange(slots[at].cancelled, true))) continue;
+    if (slots[at].state == slot::phase::held)
+      requeue(at);
+    else if (cancels && slots[at].state == slot::phase::in_flight)
+      abort(at);
+  }
+  opened_.clear();
 }
 
-void io_poller::requeue(index at) noexcept {
+void io_poller::requeue(index at, slot::step next) noexcept {
   slots[at].state = slot::phase::queued;
+  slots[at].doing = next;
   (queued() == 0 ? first_queued_ : slots[last_queued_].next) = at;
   last_queued_ = at;
   queued_.store(queued() + 1, std::memory_order_relaxed);

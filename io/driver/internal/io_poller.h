@@ -1,4 +1,5 @@
-// What all pollers share: the table of requests, and the queue of those not yet handed over.
+// What all pollers share: the table of requests, the queue of those not yet handed over, and the
+// inbox through which other threads reach them.
 //
 //           release()           poll()
 //   held --------------> queued -------> in flight --deliver()--> complete() --> gone
@@ -12,27 +13,31 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <vector>
 
 #include <weft/io/driver/internal/request.h>
 #include <weft/sched/executor/internal/poller.h>
+#include <weft/sched/sync/spinlock.h>
 
 namespace weft::detail {
 
+using ticket = std::uint64_t;
+
 class io_poller : public poller {
  public:
+  io_poller() noexcept { does_io_ = true; }
+
   // One that is `held` waits for release().
   ticket add(request& wanted, bool held) noexcept;
-  void release(ticket request) noexcept final;
-  void cancel(ticket request) noexcept final;
 
-  // Whether it can be given action::file.
-  [[nodiscard]] virtual bool takes_files() const noexcept { return false; }
+  // From any thread, which must keep the request from completing until the call returns.
+  void release(ticket request) noexcept { send({request, false}); }
+  void cancel(ticket request) noexcept { send({request, true}); }
 
   [[nodiscard]] bool busy() const noexcept final { return in_use_ != 0; }
-  [[nodiscard]] bool has_unflushed() const noexcept override {
-    return queued_.load(std::memory_order_relaxed) != 0;
+  [[nodiscard]] bool has_unflushed() const noexcept final { return queued() != 0; }
+  [[nodiscard]] bool has_work() const noexcept override {
+    return queued() != 0 || has_mail_.load(std::memory_order_relaxed);
   }
 
  protected:
@@ -41,47 +46,52 @@ class io_poller : public poller {
 
   struct slot {
     enum class phase : std::uint8_t { free, held, queued, in_flight };
+    // What a queued request is to do next, or what one in flight is doing.
+    enum class step : std::uint8_t { first, attempt, wait, wait_in_epoll };
 
     request* wanted = nullptr;
-    submitter* flusher = nullptr;  // for io_uring
     std::uint32_t generation = 1;
     index next = none;  // among the queued, or the free
     phase state = phase::free;
+    step doing = step::first;
     bool cancelled = false;
-    bool awaits_readiness = false;  // for io_uring
   };
 
+  // Opens each poll().
+  void read_inbox() noexcept;
   // Asks for a request that is in flight to end soon.
   virtual void abort(index at) noexcept = 0;
 
   [[nodiscard]] index queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
   // Puts the oldest queued request in flight; or, if it was cancelled, ends it and gives `none`.
   index take_queued() noexcept;
-  // For a request in flight.
-  void requeue(index at) noexcept;
+  // These two are for a request in flight.
+  void requeue(index at, slot::step next = slot::step::first) noexcept;
   void deliver(index at, int outcome) noexcept;
 
   [[nodiscard]] ticket ticket_of(index at) const noexcept {
     return ticket{slots[at].generation} << 32U | at;
   }
-  // `none` if that request has ended.
-  [[nodiscard]] index find(ticket request) const noexcept {
-    const auto at = static_cast<index>(request);
-    return ticket_of(at) == request ? at : none;
-  }
 
   std::vector<slot> slots;
 
  private:
+  struct message {
+    ticket request;
+    bool cancels;
+  };
+  void send(message sent) noexcept;
+
   index first_free_ = none;
   index first_queued_ = none;
   index last_queued_ = none;
   std::atomic<index> queued_{0};
   index in_use_ = 0;
-};
 
-// These throw a std::system_error that says why the kernel cannot give one.
-std::unique_ptr<io_poller> make_uring_poller(unsigned entries);
-std::unique_ptr<io_poller> make_epoll_poller();
+  std::atomic<bool> has_mail_{false};
+  spinlock inbox_lock_;
+  std::vector<message> inbox_;
+  std::vector<message> opened_;
+};
 
 }  // namespace weft::detail

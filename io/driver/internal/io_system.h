@@ -2,7 +2,7 @@
 // so sockets, pipes, name look-up and signals make no system call of their own. Any thread may call
 // them. Each returns a negated errno if it fails.
 //
-// Files are always the kernel's: where the poller does not take them, they go through blocking().
+// Files are always the kernel's: see file_operation.h.
 #pragma once
 
 #include <array>
@@ -77,6 +77,8 @@ class io_backend : public backend {
 };
 
 io_system& kernel_system() noexcept;
+// Does to a connection of the kernel's what its last close would.
+void end_connection(handle socket) noexcept;
 
 // That of the calling G's runtime, or else the kernel.
 io_system& current_system() noexcept;

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include <weft/io/driver/internal/io_poller.h>
+#include <weft/io/driver/internal/uring_poller.h>
 
 namespace weft::detail {
 namespace {
@@ -27,32 +27,42 @@ void reserve_standard_descriptors() noexcept {
 // A program may open sockets before it starts a runtime, or never start one.
 [[gnu::constructor(101)]] void reserve_at_start() noexcept { reserve_standard_descriptors(); }
 
+class epoll_backend : public io_backend {
+ public:
+  [[nodiscard]] io_system& system() const noexcept final { return kernel_system(); }
+  std::unique_ptr<poller> make_poller() override { return std::make_unique<epoll_poller>(); }
+};
+
+class uring_backend final : public epoll_backend {
+ public:
+  explicit uring_backend(const options& settings)
+      : rings_{settings.ring_entries, !settings.single_thread} {
+    ring::probe(rings_);
+  }
+
+  [[nodiscard]] std::string_view name() const noexcept override { return "uring"; }
+  std::unique_ptr<poller> make_poller() override {
+    rings_.allowance += 2;
+    return std::make_unique<uring_poller>();
+  }
+  std::unique_ptr<thread_io> make_thread_io() override { return std::make_unique<ring>(rings_); }
+
+ private:
+  ring_settings rings_;
+};
+
 }  // namespace
 
-kernel_backend::kernel_backend(io_kind wanted, unsigned ring_entries)
-    : may_fall_back_(wanted == io_kind::automatic), ring_entries_(ring_entries), chosen_(wanted) {
-  if (ring_entries == 0 || ring_entries > 32768)
+std::unique_ptr<io_backend> make_kernel_backend(const options& settings) {
+  if (settings.ring_entries == 0 || settings.ring_entries > 32768)
     throw std::invalid_argument("weft: ring_entries must be from 1 to 32768");
   reserve_standard_descriptors();
-}
-
-std::string_view kernel_backend::name() const noexcept {
-  return chosen_ == io_kind::epoll ? "epoll" : "uring";
-}
-
-// A socket is tied to no poller, so a later P that gets no ring, for want of locked memory, can use
-// epoll beside the others.
-std::unique_ptr<poller> kernel_backend::make_poller() {
-  if (chosen_ == io_kind::epoll) return make_epoll_poller();
   try {
-    auto ring = make_uring_poller(ring_entries_);
-    if (chosen_ == io_kind::automatic) chosen_ = io_kind::uring;
-    return ring;
+    if (settings.io != io_kind::epoll) return std::make_unique<uring_backend>(settings);
   } catch (const std::system_error&) {
-    if (!may_fall_back_) throw;
+    if (settings.io == io_kind::uring) throw;
   }
-  if (chosen_ == io_kind::automatic) chosen_ = io_kind::epoll;
-  return make_epoll_poller();
+  return std::make_unique<epoll_backend>();
 }
 
 }  // namespace weft::detail

@@ -15,7 +15,6 @@
 
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/internal/kernel_resolver.h>
-#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/internal/signals.h>
 
 namespace weft::detail {
@@ -180,7 +179,6 @@ class kernel final : public io_system {
       }
       case request::action::write_message:
         return write_parts(wanted, {message->msg_iov, message->msg_iovlen});
-      case request::action::file: break;
       case request::action::accept:
         return checked(accept4(target, static_cast<sockaddr*>(wanted.data), &wanted.size,
                                SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -197,9 +195,16 @@ constinit kernel the_kernel;
 
 io_system& kernel_system() noexcept { return the_kernel; }
 
+void end_connection(handle socket) noexcept {
+  int resets = 0;
+  the_kernel.get_option(socket, SOL_SOCKET, SO_LINGER, resets);
+  const sockaddr nowhere{AF_UNSPEC};
+  if (resets == 0 || connect(number(socket), &nowhere, sizeof nowhere) != 0)
+    shutdown(number(socket), SHUT_RDWR);
+}
+
 const io_backend* io_backend::find_current() noexcept {
-  const scheduler* const home = scheduler::find_current();
-  return home != nullptr ? dynamic_cast<io_backend*>(&home->backend()) : nullptr;
+  return dynamic_cast<io_backend*>(backend::find_current());
 }
 
 io_system& current_system() noexcept {

@@ -24,7 +24,6 @@ class request {
     accept,           // gives a handle; the peer's sockaddr goes to `data`, and its size to `size`
     readable,         // gives 0 or more; an end or an error counts as ready
     writable,         // the same
-    file,             // `data` is a file_call; only for a poller that takes_files()
   };
 
   // On the poller's P, with a result or a negated errno. True asks for the request to be made
@@ -36,14 +35,20 @@ class request {
   virtual bool hold_target() noexcept { return true; }
   virtual void release_target() noexcept {}
 
+  // The ring of a thread that has stalled may keep the handle's file open after it is closed.
+  virtual void note_frozen_poll() noexcept {}
+
+  [[nodiscard]] bool only_waits() const noexcept { return what >= action::readable; }
+  [[nodiscard]] bool is_socket_transfer() const noexcept { return what <= action::send_message; }
   [[nodiscard]] bool is_output() const noexcept {
     return what == action::send || what == action::send_message || what == action::write ||
            what == action::write_message || what == action::writable;
   }
 
   action what = action::receive;
-  bool expect_wait = false;  // trying before the handle is ready would probably be wasted
-  bool may_block = false;    // others share the handle, so it could not be made non-blocking
+  bool expect_wait = false;        // trying before the handle is ready would probably be wasted
+  bool may_block = false;          // others share the handle, so it could not be made non-blocking
+  bool on_own_connection = false;  // which nobody else has, so that shutting it down harms none
   handle target{};
   // Whose handle that is. Subprocesses, standard streams and foreign descriptors are always the
   // kernel's, also in a simulation.

@@ -1,14 +1,16 @@
-// One system call on a file or a path, which io_uring or a blocking thread can make.
+// One system call on a file or a path.
 #pragma once
 
 #include <fcntl.h>
 
+#include <cstddef>
 #include <cstdint>
 
 namespace weft::detail {
 
 struct file_call {
   enum class kind : std::uint8_t { open, read, write, sync, sync_data, stat, rename, remove };
+  static constexpr std::size_t kinds = 8;
   // As an offset: where the file stands, which the call advances.
   static constexpr std::uint64_t at_position = ~std::uint64_t{0};
 
@@ -21,9 +23,6 @@ struct file_call {
   void* data = nullptr;  // for stat, a struct statx
   std::uint32_t size = 0;
   std::uint64_t offset = at_position;
-  // Others may be using the position. read and write lock it, but the ring does not, so two of its
-  // writes could land on the same bytes.
-  bool shares_position = false;
 };
 
 }  // namespace weft::detail

@@ -1,15 +1,16 @@
 #include <weft/io/fs/internal/file_operation.h>
 
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <optional>
 
-#include <weft/io/driver/internal/io_poller.h>
-#include <weft/sched/executor/blocking.h>
-#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/io/driver/internal/io_system.h>
+#include <weft/sched/executor/internal/blocking_call.h>
 
 namespace weft::detail {
 namespace {
@@ -46,65 +47,52 @@ int call_directly(const file_call& call) noexcept {
   }
 }
 
-// Gives nothing if the P's poller takes no files: only a G that is parked knows its P. The same if
-// the ring gave the call back unmade, as it does at the limit on threads and on an eviction.
-class ring_call final : public waiter, request {
+// Reads what is in the page cache, if that is soon done. Gives nothing if the call has to be made.
+std::optional<int> read_cached(const file_call& call) noexcept {
+  constexpr std::uint32_t most = 256 << 10U;
+  // In a simulation, the time that a call takes must not depend on the cache.
+  if (call.what != file_call::kind::read || call.size > most ||
+      &current_system() != &kernel_system())
+    return std::nullopt;
+  const iovec whole{call.data, call.size};
+  const ssize_t count =
+      preadv2(call.target, &whole, 1, static_cast<off_t>(call.offset), RWF_NOWAIT);
+  // Some kernels give 0 in place of EAGAIN.
+  return count > 0 ? std::optional(static_cast<int>(count)) : std::nullopt;
+}
+
+class file_operation final : public blocking_call {
  public:
-  explicit ring_call(file_call& call) noexcept {
-    what = action::file;
-    data = &call;
-  }
+  explicit file_operation(const file_call& call) noexcept : call_(call) {}
 
-  bool start(strand& self) { return begin(self, strand::pause::arm); }
-
-  result<std::optional<int>> finish() {
-    if (outcome_ == -ECANCELED && !withdrawn_) outcome_.reset();
-    if (was_cancelled() || outcome_ == -ECANCELED) return failure::cancellation();
-    return result<std::optional<int>>(std::in_place, outcome_);
+  result<int> finish() {
+    if (was_cancelled()) return failure::cancellation();
+    return result<int>(std::in_place, *outcome_);
   }
 
  private:
-  bool enlist() override { return false; }
+  bool enlist() override { return (outcome_ = read_cached(call_)).has_value(); }
+  void invoke() override { outcome_ = call_directly(call_); }
+  void fail(failure /*error*/) noexcept override { outcome_ = -ENOMEM; }
+  void request_stop() noexcept override {}
   [[nodiscard]] const char* waits_for() const noexcept override { return "a file"; }
 
-  void arm(machine& runner) noexcept override {
-    processor& mine = runner.last_processor();
-    auto* const poller = static_cast<io_poller*>(mine.io.get());
-    if (poller == nullptr || !poller->takes_files()) {
-      wake();
-      return;
-    }
-    keeper_ = &mine;
-    ticket_ = poller->add(*this, false);
+  [[nodiscard]] call_history& history() const noexcept override {
+    static constinit std::array<call_history, file_call::kinds> by_kind;
+    static constinit call_history of_syncs(true);
+    static constinit call_history of_large(true);
+    if (call_.what == file_call::kind::sync || call_.what == file_call::kind::sync_data)
+      return of_syncs;
+    return call_.size > (1U << 20U) ? of_large : by_kind[static_cast<std::size_t>(call_.what)];
   }
 
-  bool withdraw() noexcept override {
-    withdrawn_ = true;
-    if (keeper_ != nullptr) keeper_->cancel_request(ticket_);
-    return false;
-  }
-
-  bool complete(int outcome) noexcept override {
-    outcome_ = outcome;
-    wake();
-    return false;
-  }
-
-  processor* keeper_ = nullptr;
-  ticket ticket_ = 0;
-  bool withdrawn_ = false;
+  const file_call& call_;
   std::optional<int> outcome_;
 };
 
 }  // namespace
 
-task<int> perform(file_call call) {
-  if (!call.shares_position) {
-    const std::optional<int> outcome = co_await ring_call(call);
-    if (outcome) co_return *outcome;
-  }
-  co_return co_await blocking([&call] { return call_directly(call); });
-}
+task<int> perform(file_call call) { co_return co_await file_operation(call); }
 
 task<int> perform_on(endpoint_ref target, file_call call) {
   if (!target->pin()) co_return endpoint::is_closed;

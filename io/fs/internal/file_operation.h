@@ -1,4 +1,5 @@
-// Makes a file_call: on the P's ring if it has one that will, and otherwise through blocking().
+// Makes a file_call: as blocking() would, but for a small read of what is cached, which the G
+// makes.
 //
 // A file is never waited for, so its calls stay out of the endpoint's lanes and run side by side.
 // Cancellation: a call that the kernel has begun is waited for, and its result given.

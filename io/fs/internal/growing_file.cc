@@ -120,8 +120,7 @@ task<std::string_view> growing_file::read_once(std::uint64_t offset) {
                        .target = file_.native_handle(),
                        .data = buffer_.data(),
                        .size = static_cast<std::uint32_t>(buffer_.size()),
-                       .offset = offset,
-                       .shares_position = is_stream_};
+                       .offset = offset};
   const int count = co_await perform(call);
   has_writer_ = count != 0;
   // On NFS, a file that another host has rotated away is stale.

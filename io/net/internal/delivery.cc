@@ -1,7 +1,6 @@
 #include <weft/io/net/internal/delivery.h>
 
 #include <fmt/format.h>
-#include <pthread.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,11 +14,6 @@
 #include <weft/sched/time/sleep.h>
 
 namespace weft::detail {
-namespace {
-
-std::atomic<std::uint32_t> forks_seen = 0;
-
-}  // namespace
 
 bool delivery::look() noexcept {
   const endpoint::usage_state usage = socket_->usage();
@@ -27,7 +21,7 @@ bool delivery::look() noexcept {
   writing_ = usage.writing;
   cut_short_ = usage.cut_short;
   // Discarding and shutting down would also reach whoever else has the socket.
-  if (!usage.has_output || writing_ || error_ != 0 || is_shared()) return is_over();
+  if (!usage.has_output || writing_ || error_ != 0 || socket_->is_shared()) return is_over();
   // A read that the close has yet to end would find a gap in the stream.
   had_input_ = !usage.reading && discard_input();
   if ((left_ != 0 || had_input_) && !socket_->write_shut.load(std::memory_order_relaxed) &&
@@ -60,15 +54,11 @@ failure delivery::loss() const {
   return io_failure("close the connection to", where, error_ != 0 ? -error_ : -ETIMEDOUT);
 }
 
-bool delivery::is_shared() const noexcept {
-  return socket_->handle_given_out.load(std::memory_order_relaxed) ||
-         socket_->forks_before != fork_count();
-}
-
 // Whether the user has set SO_LINGER, which takes the native handle.
 bool delivery::has_own_linger() const noexcept {
   int is_on = 0;
-  if (is_shared()) socket_->system.get_option(socket_->pinned(), SOL_SOCKET, SO_LINGER, is_on);
+  if (socket_->is_shared())
+    socket_->system.get_option(socket_->pinned(), SOL_SOCKET, SO_LINGER, is_on);
   return is_on != 0;
 }
 
@@ -99,12 +89,6 @@ bool delivery::discard_input() noexcept {
   int reads = 0;
   while (reads != most_reads && socket_->system.attempt(read) > 0) ++reads;
   return reads != 0;
-}
-
-std::uint32_t fork_count() noexcept {
-  [[maybe_unused]] static const int watching =
-      pthread_atfork([] { forks_seen.fetch_add(1, std::memory_order_relaxed); }, nullptr, nullptr);
-  return forks_seen.load(std::memory_order_relaxed);
 }
 
 }  // namespace weft::detail

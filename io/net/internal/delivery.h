@@ -42,7 +42,6 @@ class delivery {
   [[nodiscard]] failure loss() const;
 
  private:
-  [[nodiscard]] bool is_shared() const noexcept;
   [[nodiscard]] bool has_own_linger() const noexcept;
   std::size_t count_left() noexcept;
   bool discard_input() noexcept;
@@ -54,8 +53,5 @@ class delivery {
   bool cut_short_ = false;
   bool had_input_ = false;
 };
-
-// How often this process and its ancestors have called fork() since the first call of this.
-std::uint32_t fork_count() noexcept;
 
 }  // namespace weft::detail

@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
+#include <weft/io/driver/internal/descriptor.h>
 #include <weft/io/driver/internal/io_system.h>
-#include <weft/sched/internal/descriptor.h>
 #include <weft/sched/internal/process.h>
 
 namespace weft::detail {

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cerrno>
 
-#include <weft/sched/internal/descriptor.h>
+#include <weft/io/sim/internal/simulation.h>
 
 namespace weft::detail::simulated {
 
-void sim_poller::poll(submitter& /*self*/) noexcept {
+void sim_poller::poll(thread_io& /*self*/) noexcept {
+  read_inbox();
   world& state = system_.state;
   state.time.run_due();
   for (const int number : state.changed) {
@@ -30,6 +31,8 @@ void sim_poller::poll(submitter& /*self*/) noexcept {
   for (const index at : batch) try_request(at);
 }
 
+void sim_poller::sleep(thread_io& /*self*/, time_point until) noexcept { owner_.sleep(until); }
+
 void sim_poller::try_request(index at) noexcept {
   request& wanted = *slots[at].wanted;
   const int outcome = wanted.owner->attempt(wanted);
@@ -43,7 +46,7 @@ void sim_poller::try_request(index at) noexcept {
 
 bool sim_poller::has_work() const noexcept {
   const world& state = system_.state;
-  return queued() != 0 || !state.changed.empty() || state.time.next() <= state.time.now();
+  return io_poller::has_work() || !state.changed.empty() || state.time.next() <= state.time.now();
 }
 
 void sim_poller::abort(index at) noexcept {

@@ -13,13 +13,15 @@
 
 namespace weft::detail::simulated {
 
+class simulation;
+
 class sim_poller final : public io_poller {
  public:
-  explicit sim_poller(sim_system& system) noexcept : system_(system) {}
+  sim_poller(simulation& owner, sim_system& system) noexcept : owner_(owner), system_(system) {}
 
-  void poll(submitter& self) noexcept override;
+  void poll(thread_io& self) noexcept override;
+  void sleep(thread_io& self, time_point until) noexcept override;
   [[nodiscard]] bool has_work() const noexcept override;
-  [[nodiscard]] int descriptor() const noexcept override { return -1; }
 
   [[nodiscard]] bool waits_for_kernel() const noexcept { return !real_.empty(); }
   // Sleeps, in real time, until one of the kernel's handles is ready. False if none was in time.
@@ -29,6 +31,7 @@ class sim_poller final : public io_poller {
   void abort(index at) noexcept override;
   void try_request(index at) noexcept;
 
+  simulation& owner_;
   sim_system& system_;
   std::multimap<int, index> waiting_;  // by socket
   std::vector<index> real_;

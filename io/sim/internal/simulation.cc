@@ -6,8 +6,6 @@
 #include <array>
 #include <stdexcept>
 
-#include <weft/sched/executor/internal/blocking_call.h>
-#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/internal/signals.h>
 
 namespace weft::detail::simulated {
@@ -22,8 +20,7 @@ simulation::simulation(const sim::options& settings)
       limit_(state.time.after(settings.time_limit)) {}
 
 simulation* simulation::find() noexcept {
-  const scheduler* const home = scheduler::find_current();
-  return home != nullptr ? dynamic_cast<simulation*>(&home->backend()) : nullptr;
+  return dynamic_cast<simulation*>(backend::find_current());
 }
 
 world& world::current(const char* caller) {
@@ -33,14 +30,19 @@ world& world::current(const char* caller) {
 }
 
 std::unique_ptr<poller> simulation::make_poller() {
-  auto made = std::make_unique<sim_poller>(*system_);
+  auto made = std::make_unique<sim_poller>(*this, *system_);
   poller_ = made.get();
   return made;
 }
 
-void simulation::stop(scheduler& home, halt why) noexcept {
+void simulation::direct(observer& executor) noexcept {
+  executor_ = &executor;
+  executor.direct(*this);
+}
+
+void simulation::stop(halt why) noexcept {
   halted_ = why;
-  home.end_drive();
+  executor_->end_drive();
 }
 
 simulation::halt simulation::take_halt() noexcept {
@@ -48,44 +50,42 @@ simulation::halt simulation::take_halt() noexcept {
   return std::exchange(halted_, halt::none);
 }
 
-void simulation::sleep(processor& sleeper, time_point until) noexcept {
+void simulation::sleep(time_point until) noexcept {
   const time_point next = std::min(until, state.time.next());
   if (poller_->has_work() || next <= now()) return;
   resumes_in_a_row_ = 0;
   const time_point reach = std::min(next, limit_);
   // The clock must not run ahead of something that takes real time.
   if (poller_->waits_for_kernel() && poller_->wait_for_kernel(reach - now())) return;
-  if (next == time_point::max() && !poller_->waits_for_kernel())
-    return stop(sleeper.home, halt::deadlock);
+  if (next == time_point::max() && !poller_->waits_for_kernel()) return stop(halt::deadlock);
   state.time.move_to(std::max(reach, now()));
-  if (next > limit_) stop(sleeper.home, halt::overdue);
+  if (next > limit_) stop(halt::overdue);
 }
 
-routine& simulation::choose(machine& runner, routine& offered) noexcept {
-  processor& only = runner.last_processor();
+routine& simulation::choose(hooks& executor, routine& offered) noexcept {
   const std::size_t offered_at = pool_.size();
   pool_.push_back(&offered);
-  while (routine* const each = only.pop_recent()) pool_.push_back(each);
-  while (routine* const each = only.queue.pop(false)) pool_.push_back(each);
-  for (processor::queue_type::half room; runner.home.has_global_work();)
-    for (routine* const each : runner.home.take_global(room)) pool_.push_back(each);
+  executor.take_queued(pool_);
 
   dice& chance = state.chance;
   const std::size_t drawn = chance.chance(inertia_) ? offered_at : chance.below(pool_.size());
   routine& chosen = *std::exchange(pool_[drawn], pool_.back());
   pool_.pop_back();
-  if (!pool_.empty() && only.queue.push(pool_.back())) pool_.pop_back();
+  if (!pool_.empty()) {
+    executor.put_back(*pool_.back());
+    pool_.pop_back();
+  }
 
   if (!chosen.has_run())
     if (residence* const home = residence::of(chosen)) home->settle(chosen);
   // On several Ps others get in between two operations that did not wait, and I/O ends at any time.
   if (chance.one_in(4)) chosen.set_budget(static_cast<std::uint8_t>(1 + chance.below(4)));
-  runner.select_draws = chance.next();
-  if (chance.one_in(4)) only.attention.store(true, std::memory_order_relaxed);
+  executor.seed_select(chance.next());
+  if (chance.one_in(4)) executor.request_poll();
 
   if (++resumes_in_a_row_ > 10'000 + 100 * state.most_gs) {
     state.time.move_to(state.time.after(1us));
-    if (now() > limit_) stop(runner.home, halt::overdue);
+    if (now() > limit_) stop(halt::overdue);
   }
   return chosen;
 }

@@ -30,9 +30,12 @@ class simulation final : public io_backend, public director {
   [[nodiscard]] io_system& system() const noexcept override { return *system_; }
   std::unique_ptr<poller> make_poller() override;
   [[nodiscard]] time_point now() const noexcept override { return state.time.now(); }
-  void sleep(processor& sleeper, time_point until) noexcept override;
+  // In place of the M's sleep.
+  void sleep(time_point until) noexcept;
+  // Before any G runs.
+  void direct(observer& executor) noexcept;
 
-  routine& choose(machine& runner, routine& offered) noexcept override;
+  routine& choose(hooks& executor, routine& offered) noexcept override;
   [[nodiscard]] const std::vector<routine*>& kept() const noexcept override { return pool_; }
   void end_call(blocking_call& call) noexcept override;
   void dump_on_signal(int signal) override;
@@ -51,8 +54,9 @@ class simulation final : public io_backend, public director {
   world& state;
 
  private:
-  void stop(scheduler& home, halt why) noexcept;
+  void stop(halt why) noexcept;
 
+  hooks* executor_ = nullptr;
   sim_poller* poller_ = nullptr;
   std::vector<routine*> pool_;
   // The chance of going on as the scheduler would. Some faults need long runs of one G to show.

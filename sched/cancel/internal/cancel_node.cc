@@ -2,6 +2,7 @@
 
 #include <cassert>
 #include <cstddef>
+#include <utility>
 
 #include <weft/sched/executor/internal/routine.h>
 #include <weft/sched/sync/internal/backoff.h>
@@ -98,21 +99,27 @@ routine* cancel_node::owner() const noexcept {
   return reinterpret_cast<routine*>(reinterpret_cast<std::uintptr_t>(this) - offset);
 }
 
-// Returns with the lock held, unless the node was cancelled already.
-bool cancel_node::mark() noexcept {
+// Returns with the lock held, unless the node was cancelled already. A G that has to be queued is
+// linked at `last`.
+bool cancel_node::mark(routine**& last) noexcept {
   lock_.lock();
   if (state_.exchange(state::cancelled, std::memory_order_acq_rel) == state::cancelled) {
     lock_.unlock();
     return false;
   }
-  cancel_count.fetch_add(2, std::memory_order_release);
-  if (routine* const below = owner()) below->interrupt();
+  routine* const below = owner();
+  if (below != nullptr) below->cancels.note_cancel();
+  if (below == nullptr && parent_ != nullptr) parent_->owner()->cancels.note_cancel();
+  if (below != nullptr && below->state.interrupt()) *std::exchange(last, &below->next) = below;
   return true;
 }
 
-// Depth first, and without recursion: the tree may be a million deep.
+// Depth first, and without recursion: the tree may be a million deep. Queueing a G may wake a
+// thread, so that waits until every lock is free.
 void cancel_node::cancel() noexcept {
-  if (!mark()) return;
+  routine* recalled = nullptr;
+  routine** last = &recalled;
+  if (!mark(last)) return;
   cancel_node* at = this;
   cancel_node* child = children_.front();
   for (;;) {
@@ -122,7 +129,7 @@ void cancel_node::cancel() noexcept {
       at = left->parent_;
       child = intrusive_list<cancel_node>::after(*left);
       left->lock_.unlock();
-    } else if (child->role_ != role::shield && child->mark()) {
+    } else if (child->role_ != role::shield && child->mark(last)) {
       at = child;
       child = at->children_.front();
     } else {
@@ -130,6 +137,8 @@ void cancel_node::cancel() noexcept {
     }
   }
   lock_.unlock();
+  *last = nullptr;
+  while (recalled != nullptr) ready(*std::exchange(recalled, recalled->next));
 }
 
 }  // namespace weft::detail

@@ -18,6 +18,7 @@
 // 5. A shield is a root to all of the above. It is listed in its parent only for dump() to find.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -29,8 +30,40 @@ namespace weft::detail {
 class census;
 class routine;
 
-// How many nodes of the process were ever cancelled, doubled, plus one: so it is never zero.
-alignas(64) inline std::atomic<std::uint32_t> cancel_count{1};
+// Lets a G that starts children know that it is not cancelled, without listing its node. Each G has
+// one of many counts, which its children share, and a cancel of any node of theirs adds to it.
+// While the count stands still, the last answer holds. The cancels of other Gs seldom touch it.
+class cancel_cache {
+ public:
+  cancel_cache() = default;
+  cancel_cache(const cancel_cache& other) noexcept : word_(other.get()) {}
+  cancel_cache& operator=(const cancel_cache& other) noexcept { return set(other.get()), *this; }
+  ~cancel_cache() = default;
+
+  // For a new G, with a number that those before it did not have.
+  void begin(std::uint64_t serial) noexcept { set(serial % counts); }
+  // From any thread, once the node is marked.
+  void note_cancel() const noexcept { count().fetch_add(2 * counts, std::memory_order_release); }
+
+  // What get() will give for as long as there is no such cancel. A new G's never gives it.
+  [[nodiscard]] std::uint32_t current() const noexcept {
+    return count().load(std::memory_order_acquire) | counts | get() % counts;
+  }
+  [[nodiscard]] std::uint32_t get() const noexcept { return word_.load(std::memory_order_relaxed); }
+  void set(std::uint32_t word) noexcept { word_.store(word, std::memory_order_relaxed); }
+
+ private:
+  static constexpr std::uint32_t counts = 256;
+  struct alignas(64) line {
+    std::atomic<std::uint32_t> count;
+  };
+  static inline std::array<line, counts> lines;
+  [[nodiscard]] std::atomic<std::uint32_t>& count() const noexcept {
+    return lines[get() % counts].count;
+  }
+
+  std::atomic<std::uint32_t> word_{0};
+};
 
 class cancel_node : public list_link {
  public:
@@ -81,15 +114,13 @@ class cancel_node : public list_link {
     return seen == state::cancelled || attach();
   }
 
-  // The same answer for a G that will not park, and so need not be found. It skips the tree if
-  // nothing at all was cancelled since `checked`, which it updates. Zero means never checked.
-  [[nodiscard]] bool cancelled_since(std::uint32_t& checked) noexcept {
-    // Pairs with the release in mark().
-    const std::uint32_t now = cancel_count.load(std::memory_order_acquire);
-    if (now == checked) [[likely]]
+  // The same answer for a G that will not park, and so need not be found.
+  [[nodiscard]] bool cancelled(cancel_cache& known) noexcept {
+    const std::uint32_t now = known.current();
+    if (now == known.get()) [[likely]]
       return false;
     if (cancelled()) return true;
-    checked = now;
+    known.set(now);
     return false;
   }
 
@@ -105,7 +136,7 @@ class cancel_node : public list_link {
 
   bool attach() noexcept;
   void unlink() noexcept;
-  bool mark() noexcept;
+  bool mark(routine**& last) noexcept;
   [[nodiscard]] routine* owner() const noexcept;
 
   cancel_node* parent_ = nullptr;

@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include <weft/sched/diagnostics/internal/text.h>
 #include <weft/sched/executor/internal/machine.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {

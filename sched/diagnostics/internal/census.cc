@@ -8,9 +8,8 @@
 #include <weft/core/task/internal/promise.h>
 #include <weft/sched/diagnostics/internal/names.h>
 #include <weft/sched/diagnostics/internal/observer.h>
-#include <weft/sched/diagnostics/internal/text.h>
-#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/fiber/internal/fiber.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {
@@ -43,26 +42,25 @@ void add_stack(std::vector<g_report::step>& steps, const fiber& paused) {
 
 }  // namespace
 
-std::vector<g_report> census::take(scheduler& home) {
+std::vector<g_report> census::take(observer& home) {
   census taking(home);
-  const observer::standstill still(home.observer());
-  for (unsigned index = 0; index < home.processor_count(); ++index)
-    taking.walk_tree(home.processor_at(index).root);
-  if (routine* const caller = current_routine(); caller != nullptr && caller->home == &home)
-    taking.add(*caller);
+  const observer::standstill still(home);
+  for (cancel_node* const root : home.roots()) taking.walk_tree(*root);
+  for (const hooks::thread_view& each : still.running)
+    if (each.running == current_routine()) taking.add(*each.running);
   for (routine* const each : still.held) taking.add_queued(*each);
   // An M may have been moving some from one queue to another.
   taking.walk_queues();
   taking.walk_queues();
 
-  for (const observer::running_g& each : still.running) {
-    const auto [found, added] = taking.index_.try_emplace(each.id, taking.reports_.size());
+  for (const hooks::thread_view& each : still.running) {
+    const auto [found, added] = taking.index_.try_emplace(each.running, taking.reports_.size());
     if (added) {
       taking.reports_.push_back({.origin = each.origin});
       taking.members_.push_back(nullptr);
     }
     taking.members_[found->second] = nullptr;
-    taking.reports_[found->second].name = name_of_running(each.id);
+    taking.reports_[found->second].name = name_of_running(each.running);
   }
   for (std::size_t at = 0; at < taking.members_.size(); ++at)
     if (taking.members_[at] != nullptr) taking.read(*taking.members_[at], taking.reports_[at]);
@@ -94,17 +92,9 @@ void census::walk_tree(cancel_node& root) {
 
 void census::walk_queues() {
   const auto visit = [this](routine& each) { add_queued(each); };
-  for (unsigned index = 0; index < home_.processor_count(); ++index) {
-    const processor& each = home_.processor_at(index);
-    // Pairs with the release in swap_next().
-    if (routine* const next = each.run_next.load(std::memory_order_acquire)) visit(*next);
-    each.forks.for_each(visit);
-    each.queue.for_each(visit);
-  }
-  if (const director* const simulated = home_.observer().directed_by)
-    for (routine* const each : simulated->kept()) visit(*each);
-  const scheduler::lock held(home_.mutex_);
-  home_.global_.for_each(visit);
+  home_.for_each_queued(visit);
+  if (const director* const simulated = home_.directed_by)
+    for (routine* const each : simulated->kept()) hooks::for_each_in(*each, visit);
 }
 
 void census::add_queued(routine& queued) {
@@ -138,7 +128,7 @@ void census::read(const routine& still, g_report& report) const {
   if (report.name == nullptr && stack != nullptr &&
       std::string_view(stack->name()).find("Named = ") == std::string_view::npos)
     report.name = std::make_shared<const std::string>(stack->name());
-  if (const director* const simulated = home_.observer().directed_by)
+  if (const director* const simulated = home_.directed_by)
     report.whereabouts = simulated->whereabouts(still);
 
   report.cancelled =
@@ -148,7 +138,7 @@ void census::read(const routine& still, g_report& report) const {
 
   if (!still.has_run())
     report.now = state::unstarted;
-  else if (still.is_parked())
+  else if (still.state.is_parked())
     report.now = state::waiting;
   else if (still.paused == strand::pause::join && !queued_.contains(&still))
     report.now = state::joining;

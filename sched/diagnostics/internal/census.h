@@ -21,7 +21,7 @@ namespace weft::detail {
 
 class cancel_node;
 class routine;
-class scheduler;
+class observer;
 
 struct g_report {
   enum class state : std::uint8_t { running, ready, unstarted, waiting, joining };
@@ -50,10 +50,10 @@ struct g_report {
 
 class census {
  public:
-  static std::vector<g_report> take(scheduler& home);
+  static std::vector<g_report> take(observer& home);
 
  private:
-  explicit census(scheduler& home) noexcept : home_(home) {}
+  explicit census(observer& home) noexcept : home_(home) {}
 
   void walk_tree(cancel_node& root);
   void walk_queues();
@@ -63,7 +63,7 @@ class census {
   void read(const routine& still, g_report& report) const;
   static void read_frames(const routine& still, g_report& report);
 
-  scheduler& home_;
+  observer& home_;
   std::vector<g_report> reports_;
   std::vector<const routine*> members_;  // beside the reports
   std::unordered_map<const routine*, std::size_t> index_;

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <weft/sched/diagnostics/internal/recorder.h>
-#include <weft/sched/diagnostics/internal/text.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {

@@ -15,8 +15,8 @@
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/diagnostics/internal/census.h>
 #include <weft/sched/diagnostics/internal/observer.h>
-#include <weft/sched/diagnostics/internal/text.h>
 #include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {
@@ -241,15 +241,9 @@ class dump_writer {
 
 }  // namespace
 
-std::string dump(scheduler& home) {
-  home.check_process();
-  return dump_writer(census::take(home)).write();
-}
+std::string dump(scheduler& home) { return dump_writer(census::take(observer::of(home))).write(); }
 
-void dump_on_signal(scheduler& home, int signal) {
-  home.check_process();
-  home.observer().dump_on_signal(signal);
-}
+void dump_on_signal(scheduler& home, int signal) { observer::of(home).dump_on_signal(signal); }
 
 }  // namespace weft::detail
 

@@ -31,6 +31,8 @@ std::string to_prometheus(const statistics& figures) {
   single("stolen_total", "Gs taken from another P.", figures.stolen);
   single("overflowed_total", "Gs moved from a full local queue.", figures.overflowed);
   single("from_global_total", "Gs taken from the global queue.", figures.from_global);
+  single("probed_total", "Times that a P was looked at for work to steal.", figures.probed);
+  single("shared_locks_total", "Acquisitions of locks that all Ps share.", figures.shared_locks);
   single("io_requests_total", "Requests handed to io_uring.", figures.io_requests);
   single("io_flushes_total", "System calls that handed them over.", figures.io_flushes);
   single("thread_sleeps_total", "Times that an M went to sleep.", figures.thread_sleeps);
@@ -51,6 +53,7 @@ std::string to_prometheus(const statistics& figures) {
   single("threads", "Ms.", figures.threads);
   single("timers", "Timers that are set.", figures.timers);
   single("global_queue", "Gs in the global queue.", figures.global_queue);
+  single("deferred", "Gs that wait because of max_computing.", figures.deferred);
   open("local_queue", "Gs in a P's own queues.");
   for (std::size_t index = 0; index < figures.local_queues.size(); ++index)
     sample(fmt::format(R"({{p="{}"}})", index), figures.local_queues[index]);

@@ -13,15 +13,11 @@
 #include <string>
 #include <vector>
 
+#include <weft/sched/executor/internal/hooks.h>
 #include <weft/sched/sync/spinlock.h>
 #include <weft/sched/time/clock.h>
 
 namespace weft::detail {
-
-class machine;
-class processor;
-class routine;
-class scheduler;
 
 struct trace_event {
   enum class kind : std::uint8_t { turn, steal, handoff, blocking_call };
@@ -33,7 +29,7 @@ struct trace_event {
   bool first_turn = false;
   unsigned processor = 0;
   unsigned victim = 0;  // of a steal
-  unsigned taken = 0;
+  std::size_t taken = 0;
   pid_t thread = 0;
   time_point from, to;
   const routine* g = nullptr;  // a later G may have the same address
@@ -44,7 +40,7 @@ struct trace_event {
 
 class recorder {
  public:
-  explicit recorder(scheduler& home) noexcept : home_(home) {}
+  explicit recorder(hooks& executor) noexcept : executor_(executor) {}
 
   void start(std::size_t max_events);
   std::string stop();
@@ -54,15 +50,12 @@ class recorder {
     return on_.load(std::memory_order_acquire);
   }
 
-  void note_steal(const machine& thief, const processor& victim, std::size_t taken) noexcept;
-  void note_handoff(const machine& stuck, const processor& lost, std::source_location g) noexcept;
-  // What the first gives is for the second.
-  [[nodiscard]] time_point begin_call() const noexcept { return is_on() ? now() : time_point(); }
-  void end_call(const machine& runner, time_point began) noexcept;
+  // These record, if a trace is on.
+  void note(trace_event&& event, hooks::place where) noexcept;
+  strand::pause run_turn(hooks::place where, routine& resumed) noexcept;
+  void run_call(hooks::place where, blocking_call& call) noexcept;
 
  private:
-  friend class recorded_turn;
-
   struct alignas(64) ring {
     spinlock lock;
     std::size_t capacity = 0;
@@ -72,28 +65,14 @@ class recorder {
   // Ps beyond these share.
   static constexpr unsigned most_rings = 64;
 
-  [[nodiscard]] time_point now() const noexcept;
-  void add(trace_event&& event) noexcept;
+  [[nodiscard]] time_point now() const noexcept { return executor_.now(); }
 
-  scheduler& home_;
+  hooks& executor_;
   std::mutex switch_;
   std::atomic<bool> on_{false};
   std::atomic<unsigned> ring_count_{1};
   std::unique_ptr<std::array<ring, most_rings>> rings_;  // made once
   time_point started_;
-};
-
-// Records one resume of a G, if a trace is on. It ends before the G is settled or retired.
-class recorded_turn {
- public:
-  recorded_turn(const machine& runner, const routine& resumed) noexcept;
-  recorded_turn(const recorded_turn&) = delete;
-  recorded_turn& operator=(const recorded_turn&) = delete;
-  ~recorded_turn();
-
- private:
-  recorder* into_ = nullptr;
-  trace_event event_;
 };
 
 // The events are in the order of their beginnings.

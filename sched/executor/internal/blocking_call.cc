@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include <weft/sched/diagnostics/internal/observer.h>
 #include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
@@ -38,20 +37,11 @@ void blocking_call::run() noexcept {
 
 // On the M's own stack, also for a fiber.
 void blocking_call::arm(machine& runner) noexcept {
-  if (!runner.home.settings().single_thread) {
-    runner.home.begin_call(runner, *this);
-    return;
-  }
-  run();
-  if (runner.home.forked()) die(forked_message);
-  if (director* const simulated = runner.home.observer().directed_by)
-    simulated->end_call(*this);
-  else
-    wake();
+  runner.home.driver().begin_call(runner, *this);
 }
 
 bool blocking_call::withdraw() noexcept {
-  if (self().home->withdraw_call(*this)) return true;
+  if (self().home->driver().withdraw_call(*this)) return true;
   request_stop();
   return false;
 }

@@ -1,10 +1,34 @@
-// A G's wait for a function that blocks. The G parks; an M that has no P runs the function, and
-// then wakes the G. scheduler_threads.cc picks the M.
+// A G's wait for a function that blocks. The G parks; an M runs the function, and then wakes the G.
+// The driver picks the M.
 #pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
 
 #include <weft/sched/waiter.h>
 
 namespace weft::detail {
+
+// Whether the calls from one place in the code have lately been long. Updates may be lost.
+class call_history {
+ public:
+  static constexpr std::chrono::microseconds short_call{100};
+
+  constexpr call_history() = default;
+  constexpr explicit call_history(bool expects_long) noexcept
+      : doubts_(expects_long ? most_doubts : 0) {}
+  [[nodiscard]] bool expects_long() const noexcept { return doubts() != 0; }
+  void record(std::chrono::nanoseconds took) noexcept {
+    const int next = took >= short_call ? std::min(doubts() + 2, most_doubts) : doubts() - 1;
+    if (next >= 0 && next != doubts()) doubts_.store(next, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr int most_doubts = 8;
+  [[nodiscard]] int doubts() const noexcept { return doubts_.load(std::memory_order_relaxed); }
+  std::atomic<int> doubts_{0};  // how many short calls it takes to expect the next to be so
+};
 
 class blocking_call : public waiter {
  public:
@@ -13,6 +37,7 @@ class blocking_call : public waiter {
 
   // Calls the function with a strand of its own, which inherits the G's task_locals.
   WEFT_PER_THREAD void run() noexcept;
+  [[nodiscard]] virtual call_history& history() const noexcept = 0;
 
  protected:
   blocking_call() = default;
@@ -24,7 +49,7 @@ class blocking_call : public waiter {
   virtual void fail(failure error) noexcept = 0;
   virtual void request_stop() noexcept = 0;
 
-  bool enlist() final { return false; }
+  bool enlist() override { return false; }
   void arm(machine& runner) noexcept final;
   bool withdraw() noexcept final;
 };

@@ -28,6 +28,8 @@ class child_routine : public routine {
   // any.
   template <std::predicate<const routine&> TakeBack, std::invocable<std::size_t> AllEnded>
   routine* join(TakeBack take_back, AllEnded all_ended) noexcept;
+  // Whether it is a child of when_any.
+  [[nodiscard]] bool is_in_race() const noexcept;
 
  protected:
   child_routine() noexcept : routine(true) {}
@@ -124,7 +126,7 @@ class child_group : cancel_node {
       throw_misuse("weft::when_all or when_any: awaited twice");
     parent_g_ = &parent;
     cancel_node::open(*parent.scope);
-    if (parent.scope->cancelled_since(parent.cancels_checked)) [[unlikely]] {
+    if (parent.scope->cancelled(parent.cancels)) [[unlikely]] {
       refuse();
       return false;
     }
@@ -135,7 +137,7 @@ class child_group : cancel_node {
   template <std::derived_from<child_routine> Child>
   [[gnu::always_inline]] child_routine* add(const routine& parent, child_routine* previous,
                                             Child& child) {
-    child.cancels_checked = parent.cancels_checked;
+    child.cancels = parent.cancels;
     child.home = parent.home;
     child.origin = parent.origin;
     child.next = previous;
@@ -183,6 +185,8 @@ inline child_group& child_routine::group() const noexcept {
   return *static_cast<child_group*>(node.parent());
 }
 
+inline bool child_routine::is_in_race() const noexcept { return group().first_wins_; }
+
 inline void child_routine::end(const failure& why) noexcept {
   locals.clear();
   paused = pause::end;
@@ -209,7 +213,7 @@ template <std::predicate<const routine&> TakeBack, std::invocable<std::size_t> A
   // A G that forks in a loop lets the others have a turn.
   if (parent->spend()) [[unlikely]] {
     parent->paused = pause::yield;
-    parent->recall();
+    parent->state.recall();
   }
   return parent;
 }

@@ -1,5 +1,5 @@
 // A P's stack of when_all children that have not begun. Its owner takes the newest, so a tree of
-// forks runs depth first and little of it is alive; thieves take the oldest, which is the largest.
+// them runs depth first and little of it is alive; thieves take the oldest, which is the largest.
 //
 // This is the deque of Chase and Lev. The owner lowers `bottom_`, fences, and reads `top_`; a thief
 // reads `top_`, fences, and reads `bottom_`. Only for the last item can both think it theirs, and
@@ -11,7 +11,6 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
-#include <new>
 #include <vector>
 
 #include <weft/sched/sync/internal/fence.h>
@@ -29,17 +28,16 @@ class child_deque {
     return bottom > top ? static_cast<std::size_t>(bottom - top) : 0;
   }
 
-  // By the owner. False if there is no memory to grow.
-  [[nodiscard]] bool push(T* item) noexcept {
+  // By the owner.
+  void push(T* item) noexcept {
     const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
     // Pairs with a thief's release: it has read the slot that is about to be reused.
     const std::int64_t top = top_.load(std::memory_order_acquire);
-    if (bottom - top > mask_ && !grow(top, bottom)) [[unlikely]]
-      return false;
+    if (bottom - top > mask_) [[unlikely]]
+      grow(top, bottom);
     slots_[bottom & mask_].store(item, std::memory_order_relaxed);
     // Pairs with the acquire in steal().
     bottom_.store(bottom + 1, std::memory_order_release);
-    return true;
   }
 
   // By the owner, which says whether there can be thieves.
@@ -55,6 +53,18 @@ class child_deque {
     const std::int64_t last = bottom_.load(std::memory_order_relaxed) - 1;
     return last >= top_.load(std::memory_order_relaxed) &&
            slots_[last & mask_].load(std::memory_order_relaxed) == &wanted && take(last, shared);
+  }
+
+  // By the owner. The oldest comes first.
+  std::vector<T*> take_all() {
+    const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
+    std::int64_t top = top_.load(std::memory_order_relaxed);
+    while (top < bottom && !top_.compare_exchange_strong(top, bottom)) {
+    }
+    std::vector<T*> all;
+    all.reserve(static_cast<std::size_t>(bottom - top) + 1);
+    for (; top < bottom; ++top) all.push_back(slots_[top & mask_].load(std::memory_order_relaxed));
+    return all;
   }
 
   // From any thread. Null also if another taker was quicker.
@@ -99,21 +109,16 @@ class child_deque {
     return won;
   }
 
-  [[gnu::noinline]] bool grow(std::int64_t top, std::int64_t bottom) noexcept {
-    try {
-      auto larger = std::make_unique<ring>(newest_->slots.size() * 2);
-      for (std::int64_t i = top; i < bottom; ++i)
-        larger->at(i).store(newest_->at(i).load(std::memory_order_relaxed),
-                            std::memory_order_relaxed);
-      larger->outgrown = std::move(newest_);
-      newest_ = std::move(larger);
-    } catch (const std::bad_alloc&) {
-      return false;
-    }
+  [[gnu::noinline]] void grow(std::int64_t top, std::int64_t bottom) noexcept {
+    auto larger = std::make_unique<ring>(newest_->slots.size() * 2);
+    for (std::int64_t i = top; i < bottom; ++i)
+      larger->at(i).store(newest_->at(i).load(std::memory_order_relaxed),
+                          std::memory_order_relaxed);
+    larger->outgrown = std::move(newest_);
+    newest_ = std::move(larger);
     mask_ = newest_->mask;
     slots_ = newest_->slots.data();
     published_.store(newest_.get(), std::memory_order_release);
-    return true;
   }
 
   std::atomic<std::int64_t> top_{0};

@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include <weft/sched/diagnostics/internal/text.h>
 #include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {

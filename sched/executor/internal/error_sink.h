@@ -37,7 +37,7 @@ class error_sink {
   void report_one(std::string_view context, const std::exception_ptr& error) const noexcept;
 
   const std::function<void(std::string_view, const std::exception_ptr&)> on_error_;
-  std::mutex mutex_;  // taken before the scheduler's
+  std::mutex mutex_;
   scheduler* home_;
   failure kept_;
 };

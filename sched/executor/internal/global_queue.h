@@ -1,56 +1,54 @@
-// The first-in, first-out queue of the Gs that no P holds. The scheduler's lock guards it.
+// The first-in, first-out queue of the Gs that no P holds.
 //
 // It holds pointers, and not a list through the Gs: they are seldom in the cache of whoever takes
 // them, and following links would keep the lock for one miss after another.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <concepts>
-#include <cstddef>
 #include <deque>
-#include <new>
+#include <memory_resource>
 #include <span>
-#include <utility>
 
-#include <weft/sched/executor/internal/routine.h>
+#include <weft/sched/executor/internal/shared_lock.h>
 
 namespace weft::detail {
 
-class global_queue {
+class routine;
+
+class alignas(64) global_queue {
  public:
-  [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t locks_taken() const noexcept { return lock_.acquisitions.get(); }
 
-  void push(routine& added) noexcept {
-    try {
-      queued_.push_back(&added);
-    } catch (const std::bad_alloc&) {
-      added.next = std::exchange(homeless_, &added);
-    }
-    ++size_;
+  void push(std::span<routine* const> added) noexcept {
+    const shared_guard hold(lock_);
+    for (routine* const each : added) queued_.push_back(each);
+    size_.store(queued_.size(), std::memory_order_relaxed);
   }
 
-  // There are at least as many as `into` takes.
-  void pop(std::span<routine*> into) noexcept {
-    size_ -= into.size();
-    for (routine*& slot : into) {
-      if (homeless_ != nullptr) [[unlikely]] {
-        slot = std::exchange(homeless_, homeless_->next);
-      } else {
-        slot = queued_.front();
-        queued_.pop_front();
-      }
-    }
+  // Fills the start of `room` with the share of one among `takers`, and gives that part.
+  std::span<routine*> take(std::span<routine*> room, unsigned takers) noexcept {
+    const shared_guard hold(lock_);
+    const std::size_t count = std::min({room.size(), queued_.size(), queued_.size() / takers + 1});
+    const auto end = queued_.begin() + static_cast<std::ptrdiff_t>(count);
+    std::copy(queued_.begin(), end, room.begin());
+    queued_.erase(queued_.begin(), end);
+    size_.store(queued_.size(), std::memory_order_relaxed);
+    return room.first(count);
   }
 
-  void for_each(std::invocable<routine&> auto visit) const {
-    for (routine* each = homeless_; each != nullptr; each = each->next) visit(*each);
+  void for_each(std::invocable<routine&> auto visit) {
+    const shared_guard hold(lock_);
     for (routine* const each : queued_) visit(*each);
   }
 
  private:
-  std::deque<routine*> queued_;
-  routine* homeless_ = nullptr;  // those that came while there was no memory
-  std::size_t size_ = 0;
+  std::atomic<std::size_t> size_{0};
+  shared_lock lock_;
+  std::pmr::unsynchronized_pool_resource memory_;  // so that the heap is seldom asked
+  std::pmr::deque<routine*> queued_ WEFT_GUARDED_BY(lock_){&memory_};
 };
 
 }  // namespace weft::detail

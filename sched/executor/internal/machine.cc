@@ -1,47 +1,29 @@
-// The loop in which an M runs Gs.
-//
-// It prefers what is hot: the G that follows from the last one (a fork's child or parent), then the
-// one just woken, then the newest fork, then its P's queue. Every 61st choice is a beat, at which
-// timers, I/O, the global queue and the P's own queue get their turn whatever else is ready.
+// The loop in which an M runs Gs. local_queues.h gives their order, and time_slice.h their time. At
+// each checkpoint, timers, I/O and the global queue get their turn whatever else is ready.
 #include <weft/sched/executor/internal/machine.h>
+
+#include <unistd.h>
 
 #include <utility>
 
-#include <weft/sched/diagnostics/internal/observer.h>
 #include <weft/sched/executor/internal/child.h>
-#include <weft/sched/executor/internal/exit_guard.h>
 #include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/executor/internal/spawned.h>
-#include <weft/sched/waiter.h>
 
 namespace weft::detail {
 
-namespace {
-
-struct unrecorded_turn {
-  unrecorded_turn(const machine& /*runner*/, const routine& /*resumed*/) noexcept {}
-};
-
-}  // namespace
-
 constinit thread_local machine* machine::here = nullptr;
 
-machine::machine(scheduler& home, processor& first) noexcept
+machine::machine(scheduler& home)
     : home(home),
-      observed(home.observer().wants_machines()),
+      io(home.backend().make_thread_io()),
       when_held_(home.can_fence_threads() ? tenure::held : tenure::fenced),
+      processor_(home.processors()[0].get()),
       random_(static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(this))),
-      processor_(&first) {}
+      held_(processor_) {}
 
-[[gnu::always_inline]] inline void machine::enqueue(routine& added) noexcept {
-  assert(!in_users_code() && has_processor());
-  if (!processor_->queue.push(&added)) [[unlikely]]
-    overflow(added);
-}
-
-// The first half of the wake-up protocol: see scheduler.h.
 [[gnu::always_inline]] inline void machine::announce() noexcept {
-  if (processor_->is_shared()) home.announce_work();
+  if (processor_->queues.is_shared()) home.announce_work();
 }
 
 [[gnu::always_inline]] inline routine* machine::choose(routine* follower) noexcept {
@@ -50,29 +32,32 @@ machine::machine(scheduler& home, processor& first) noexcept
     return find_work();
   }
   processor& mine = *processor_;
-  if (--until_beat_ == 0 || mine.attention.load(std::memory_order_relaxed)) [[unlikely]]
-    return choose_at_beat(follower);
+  if (slice_.count_turn() || mine.poll_requested.load(relaxed)) [[unlikely]]
+    return choose_at_checkpoint(follower);
   if (follower != nullptr) return follower;
-  if (routine* const recent = mine.pop_recent()) return recent;
-  queue_served_ = true;
-  if (routine* const oldest = mine.queue.pop(mine.is_shared())) return oldest;
+  if (routine* const recent = mine.queues.pop_in_slice()) return recent;
+  slice_.begin();
+  if (routine* const oldest = mine.queues.pop_oldest()) return oldest;
   return find_work();
 }
 
 // Returns the G that follows from it, if any.
 [[gnu::always_inline]] inline routine* machine::after_pause(routine& paused) noexcept {
   if (paused.paused == strand::pause::yield) {
-    enqueue(paused);
-    if (processor_->is_shared() && processor_->queued() > 1) home.announce_work();
+    local_queues& queues = processor_->queues;
+    queues.push(paused);
+    if (queues.is_shared() && queues.size() > 1) home.announce_work();
     return nullptr;
   }
-  if (paused.paused == strand::pause::arm) {
+  const bool arms = paused.paused == strand::pause::arm;
+  if (arms) {
     paused.paused = strand::pause::park;
     paused.waiting->arm(*this);
   }
-  // Arming a blocking call may have cost the M its P, but then the G cannot be woken yet.
   if (paused.settle()) return &paused;
   counted.parked.add();
+  if (arms && call_ != nullptr) [[unlikely]]
+    run_calls();
   return nullptr;
 }
 
@@ -84,11 +69,9 @@ machine::machine(scheduler& home, processor& first) noexcept
     return child;
   do {
     // A thief may run it, and write its link, as soon as it is pushed.
-    routine* const pushed = std::exchange(child, child->next);
-    if (!mine.forks.push(pushed)) [[unlikely]]
-      enqueue(*pushed);
+    mine.queues.push_child(*std::exchange(child, child->next));
   } while (child->next != nullptr);
-  if (mine.is_shared()) home.announce_work();
+  if (mine.queues.is_shared()) home.announce_work();
   return child;
 }
 
@@ -96,41 +79,23 @@ machine::machine(scheduler& home, processor& first) noexcept
 [[gnu::always_inline]] inline routine* machine::after_child(processor* mine,
                                                             routine& ended) noexcept {
   return static_cast<child_routine&>(ended).join(
-      [mine](const routine& sibling) {
-        return mine != nullptr && mine->forks.take_back(sibling, mine->is_shared());
+      [mine](const routine& sibling) __attribute__((always_inline)) {
+        return mine != nullptr && mine->queues.take_back(sibling);
       },
-      [this](std::size_t children) { counted.forked.add(children); });
+      [this](std::size_t children) { counted.children.add(children); });
 }
 
-[[gnu::always_inline]] inline routine* machine::after_end(routine& ended) noexcept {
-  static_cast<spawned&>(ended).retire();
-  counted.finished.add();
-  return enter() ? nullptr : rejoin(nullptr);
-}
-
-// The P was taken while the G ran, so its pause may have to be dealt with by another M.
-routine* machine::after_stall(routine& paused) noexcept {
-  if (paused.paused != strand::pause::join) {
-    paused.recall();
-    return rejoin(&paused);
+// For a G that is not to be resumed here and now.
+[[gnu::noinline]] routine* machine::after_recall(routine& recalled) noexcept {
+  if (!recalled.state.is_recalled()) return pass_to_own_thread(recalled), nullptr;
+  if (recalled.paused == strand::pause::join) {
+    routine& follower = processor_->queues.resume_slice(recalled);
+    running_.store(&follower, std::memory_order_release);
+    announce();
+    return &follower;
   }
-  routine* child = paused.next;
-  while (child->next != nullptr) home.inject(*std::exchange(child, child->next));
-  return rejoin(child);
-}
-
-template <bool Observed>
-[[gnu::always_inline]] inline strand::pause machine::take_turn(processor& mine,
-                                                               routine& chosen) noexcept {
-  mine.resumes.add();
-  chosen.waiting = nullptr;
-  weft_thread_state.running = &chosen;
-  [[maybe_unused]] const std::conditional_t<Observed, recorded_turn, unrecorded_turn> turn(*this,
-                                                                                           chosen);
-  leave();
-  const strand::pause why = chosen.advance();
-  if (why == strand::pause::end) chosen.locals.clear();
-  return why;
+  if (recalled.paused == strand::pause::yield) recalled.state.end_recall();
+  return after_pause(recalled);
 }
 
 // What choose() and execute() do for a follower, if there is no more to it than counting.
@@ -138,214 +103,196 @@ template <bool Observed>
                                                            routine& follower) noexcept {
   running_.store(&follower, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (observed.load(std::memory_order_acquire) || mine.attention.load(std::memory_order_relaxed) ||
-      until_beat_ == 1) [[unlikely]]
-    return false;
-  --until_beat_;
-  return true;
+  return __builtin_expect(
+      !home.is_intercepted() && !mine.poll_requested.load(relaxed) && slice_.try_count_turn(),
+      true);
 }
 
 // It stays in this loop from parent to child, sibling and parent again, which share an origin.
-template <bool Observed>
+template <bool Intercepted>
 [[gnu::always_inline]] inline routine* machine::resume(routine& chosen) noexcept {
-  if (chosen.is_recalled()) [[unlikely]] {
-    if (chosen.paused == strand::pause::yield) chosen.end_recall();
-    return after_pause(chosen);
-  }
+  if (chosen.state.is_recalled() || (chosen.is_pinned && &chosen != pinned_)) [[unlikely]]
+    return after_recall(chosen);
 
-  origin_.store(chosen.origin, std::memory_order_relaxed);
+  origin_.store(chosen.origin, relaxed);
   processor& mine = *processor_;
   routine* next = &chosen;
   do {
     routine& current = *next;
-    const strand::pause why = take_turn<Observed>(mine, current);
+    counted.turns.add();
+    weft_thread_state.running = &current;
+    leave();
+    hooks* const watching = Intercepted ? home.hooks() : nullptr;
+    const strand::pause why = watching ? watching->run_turn(place(), current) : current.run();
     if (why == strand::pause::end && current.is_child) {
-      if (!enter()) [[unlikely]] {
+      if (!enter_undisputed() && !keeps_processor(nullptr)) [[unlikely]] {
         weft_thread_state.running = nullptr;
         return rejoin(after_child(nullptr, current));
       }
       next = after_child(&mine, current);
-      if (next == nullptr || next->is_recalled()) [[unlikely]]
+      if (next == nullptr || next->state.is_recalled()) [[unlikely]]
         break;
-    } else if (why == strand::pause::join && enter()) {
+    } else if (why == strand::pause::join && (enter_undisputed() || keeps_processor(&current))) {
       next = after_fork(mine, current);
     } else {
       weft_thread_state.running = nullptr;
-      if (why == strand::pause::end) return after_end(current);
-      return enter() ? after_pause(current) : after_stall(current);
+      if (why != strand::pause::end)
+        return enter_undisputed() || keeps_processor(&current) ? after_pause(current)
+                                                               : after_stall(current);
+      static_cast<spawned&>(current).retire();
+      counted.finished.add();
+      return enter_undisputed() || keeps_processor(nullptr) ? nullptr : rejoin(nullptr);
     }
-  } while (!Observed && go_straight_to(mine, *next));
+  } while (!Intercepted && go_straight_to(mine, *next));
   weft_thread_state.running = nullptr;
   return next;
 }
 
-[[gnu::noinline]] routine* machine::execute_observed(routine& offered) noexcept {
-  return resume<true>(home.observer().admit(*this, offered));
+[[gnu::noinline]] routine* machine::execute_intercepted(routine& offered) noexcept {
+  hooks* const watching = home.hooks();
+  routine& chosen = watching != nullptr ? watching->choose(place(), offered) : offered;
+  running_.store(&chosen, std::memory_order_release);
+  throttle* const limit = home.driver().throttle();
+  if (limit != nullptr && !chosen.state.is_recalled() && !chosen.is_pinned) {
+    const throttle::site from = throttle::site_of(chosen);
+    if (limit->defer(chosen, from)) return nullptr;
+    site_.store(from, relaxed);
+  }
+  routine* const follower = resume<true>(chosen);
+  site_.store(0, relaxed);
+  return follower;
 }
 
-// Every G must come by here, or by go_straight_to(), to be resumed: see observer.h.
+// Every G must come by here, or by go_straight_to(), to be resumed: a dump relies on it.
 [[gnu::always_inline]] inline routine* machine::execute(routine& chosen) noexcept {
   running_.store(&chosen, std::memory_order_release);
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  // Pairs with the release in observer::tell_machines().
-  if (observed.load(std::memory_order_acquire)) [[unlikely]]
-    return execute_observed(chosen);
+  if (home.is_intercepted()) [[unlikely]]
+    return execute_intercepted(chosen);
   return resume<false>(chosen);
 }
 
-bool machine::run(bool patient) noexcept {
+bool machine::run(bool may_sleep) noexcept {
   const exit_guard until_return(home);
   outer_ = std::exchange(here, this);
   strand* const outer_strand = std::exchange(my_thread().running, nullptr);
   own_context.floats.save();
-  patient_ = patient;
+  may_sleep_ = may_sleep;
   leaving_ = false;
-  beats_ = 0;
+  polls_ = 0;
+  stop_polling();
   for (routine* next = find_work(); next != nullptr;) next = choose(execute(*next));
   my_thread().running = outer_strand;
   here = outer_;
   return !leaving_;
 }
 
-routine* machine::choose_at_beat(routine* follower) noexcept {
-  processor& mine = *processor_;
-  tend();
-  if (leaving_ || !mine.enabled.load(std::memory_order_relaxed)) {
-    if (follower != nullptr) enqueue(*follower);
+void machine::work() noexcept {
+  thread_.store(gettid(), relaxed);
+  run(true);
+  release();
+  io->close();
+}
+
+void machine::leave_loop() noexcept {
+  leaving_ = true;
+  processor_->poll_requested.store(true, relaxed);
+}
+
+routine* machine::choose_at_checkpoint(routine* follower) noexcept {
+  local_queues& queues = processor_->queues;
+  const bool is_new = slice_.skip_check();
+  poll_events();
+  if (leaving_ || processor_->index >= home.procs()) {
+    if (follower != nullptr) queues.push(*follower);
     return find_work();
   }
-
-  refill_from_global(beat / 2);
-  routine* chosen = nullptr;
-  if (!std::exchange(queue_served_, false)) {
-    chosen = mine.queue.pop(mine.is_shared());
-    // Gs that wake each other have had their turn, and have kept the forks from theirs.
-    if (routine* const woken = mine.swap_next(nullptr)) {
-      if (routine* const fork = mine.forks.pop(mine.is_shared())) enqueue(*fork);
-      enqueue(*woken);
-    }
+  refill(time_slice::usual_turns / 2);
+  const auto used = is_new ? std::nullopt : slice_.check(home.backend().now(), queues.children());
+  if (used && queues.end_slice(follower, *used)) {
+    slice_.begin_timed();
+    follower = queues.pop_oldest();
   }
-  if (chosen == nullptr)
-    chosen = follower != nullptr ? follower : pop_local();
-  else if (follower != nullptr)
-    push_fork(*follower);
-  if (chosen == nullptr) return find_work();
-  if (mine.queued() != 0) announce();
-  return chosen;
+  if (follower == nullptr) follower = pop_local();
+  if (follower == nullptr) return find_work();
+  if (queues.size() != 0) announce();
+  return follower;
 }
 
-// Serves the P's mail, poller and timers. Those they wake go to the back of its queue, unannounced:
-// if there is only one, this M is about to run it.
-void machine::tend() noexcept {
+// The Gs that this wakes go to the back of the queue, unannounced: if there is only one, this M is
+// about to run it.
+void machine::poll_events() noexcept {
   processor& mine = *processor_;
-  until_beat_ = beat;
   // An event loop that drives the runtime must get its turn too.
-  constexpr std::uint32_t beats_in_a_turn = 16;
-  if (!patient_ && ++beats_ == beats_in_a_turn) leaving_ = true;
+  constexpr std::uint32_t polls_in_a_turn = 16;
+  if (!may_sleep_ && ++polls_ == polls_in_a_turn) leaving_ = true;
 
-  // Pairs with the release in scheduler::attend().
-  if (mine.attention.load(std::memory_order_relaxed) &&
-      mine.attention.exchange(false, std::memory_order_acquire)) {
-    mine.read_inbox();
+  if (mine.poll_requested.load(relaxed) && mine.poll_requested.exchange(false)) {
+    if (mine.timers_overdue.load(relaxed)) mine.timers_overdue = false;
     if (home.procs() > 1) share_processor();
   }
-  tending_ = true;
-  if (mine.io != nullptr) mine.io->poll(requests);
+  delivering_ = true;
+  mine.io().poll(*io);
   if (mine.timers.earliest() != time_point::max())
-    mine.timers.fire_due(home.backend().now(), processor::queue_capacity / 2);
-  tending_ = false;
-}
-
-routine* machine::rejoin(routine* follower) noexcept {
-  if (home.forked()) die(forked_message);
-  if (home.rejoin(*this) || follower == nullptr) return follower;
-  home.inject(*follower);
-  return nullptr;
+    mine.timers.fire_due(home.backend().now(), local_queues::capacity / 2);
+  delivering_ = false;
 }
 
 [[gnu::noinline]] void machine::push_next(routine& woken) noexcept {
   routine* displaced = &woken;
   if (const processor_guard guard(*this); guard) [[likely]] {
-    if (tending_) return enqueue(woken);
-    displaced = processor_->swap_next(&woken);
+    if (delivering_) return processor_->queues.push(woken);
+    displaced = processor_->queues.swap_next(&woken);
   }
   if (displaced != nullptr)
     push_back(*displaced);
-  else if (processor_->is_shared())
+  else if (processor_->queues.is_shared())
     home.wake_searcher();  // the swap was the fence
 }
 
 void machine::push_back(routine& added) noexcept {
-  if (!has_processor()) [[unlikely]]
-    return home.inject(added);
-  bool fits = false;
-  if (const processor_guard guard(*this); guard) [[likely]]
-    fits = processor_->queue.push(&added);
-  if (!fits) [[unlikely]]
-    overflow(added);
-  announce();
-}
-
-void machine::push_fork(routine& child) noexcept {
-  if (!processor_->forks.push(&child)) [[unlikely]]
-    enqueue(child);
-  announce();
-}
-
-void machine::share_processor() noexcept {
-  if (processor_->is_shared()) return;
-  processor_->share();
-  if (processor_->queued() != 0) announce();
-}
-
-// A G must not wait for the scheduler's lock under a guard. The monitor holds that lock when it
-// tries to take a P, so it would never get that of a G that keeps starting others.
-void machine::overflow(routine& added) noexcept {
-  processor::queue_type::half room;
-  std::span<routine*> moved;
-  if (const processor_guard guard(*this); guard) moved = processor_->queue.take_half(room);
-  counted.overflowed.add(moved.size() + 1);
-  home.inject(moved);
+  if (has_processor()) [[likely]] {
+    bool pushed = false;
+    if (const processor_guard guard(*this); guard) [[likely]] {
+      processor_->queues.push(added);
+      pushed = true;
+    }
+    if (pushed) return announce();
+  }
   home.inject(added);
 }
 
-void machine::acquire(processor& taken) noexcept {
-  processor_ = &taken;
-  tenure_.store(when_held_, std::memory_order_relaxed);
+[[gnu::always_inline]] inline bool machine::try_push_next(routine& woken) noexcept {
+  if (!in_users_code()) return false;
+  const bool pushed = enter_undisputed() && processor_->queues.try_set_next(woken);
+  leave();
+  return pushed;
 }
 
-bool machine::dispute() noexcept {
-  full_fence();
-  tenure seen = tenure_.load(std::memory_order_relaxed);
-  if (seen == tenure::contested && tenure_.compare_exchange_strong(seen, when_held_)) return true;
-  return seen != tenure::lost;
-}
-
-bool machine::seize() noexcept {
-  tenure_.store(tenure::contested);
-  full_fence();
-  const bool fenced = when_held_ == tenure::fenced || fence_all_threads();
-  const bool outside = fenced && !inside_.load(std::memory_order_acquire);
-  tenure contested = tenure::contested;
-  return tenure_.compare_exchange_strong(contested, outside ? tenure::lost : when_held_) && outside;
-}
-
-void machine::leave_behind() noexcept {
-  if (here == nullptr) return;
-  if (routine* const caller = current_routine()) caller->left_behind = true;
-  std::exchange(here, nullptr)->release();
+void machine::share_processor() noexcept {
+  if (processor_->queues.is_shared()) return;
+  processor_->queues.share();
+  if (processor_->queues.size() != 0) announce();
 }
 
 void machine::add_counts_to(statistics& sum) const noexcept {
-  const std::uint64_t forked = counted.forked.get();
-  sum.spawned += counted.spawned.get() + forked;
-  sum.finished += forked;
+  const std::uint64_t children = counted.children.get();
+  sum.spawned += counted.spawned.get() + children;
+  sum.finished += children;
   sum.parked += counted.parked.get();
   sum.stolen += counted.stolen.get();
-  sum.overflowed += counted.overflowed.get();
+  sum.probed += counted.probed.get();
   sum.from_global += counted.from_global.get();
-  sum.io_requests += requests.flushed.get();
-  sum.io_flushes += requests.flushes.get();
+  sum.thread_sleeps += counted.sleeps.get();
+  sum.thread_wakes += counted.wakes.get();
+  sum.blocking_in_place += counted.blocking_in_place.get();
+  sum.blocking_on_spare += counted.blocking_on_spare.get();
+  sum.blocking_queued += counted.blocking_queued.get();
+  sum.rejoined_own += counted.rejoined_own.get();
+  sum.rejoined_other += counted.rejoined_other.get();
+  sum.rejoined_global += counted.rejoined_global.get();
+  sum.io_requests += io->requests.get();
+  sum.io_flushes += io->flushes.get();
 }
 
 routine* current_routine() noexcept {
@@ -354,19 +301,11 @@ routine* current_routine() noexcept {
   return running == current_strand() ? running : nullptr;
 }
 
-// The usual case of push_next(), from a G, with no call and no locked instruction.
-[[gnu::always_inline]] inline bool machine::try_push_next(routine& woken) noexcept {
-  if (!in_users_code()) return false;
-  const bool pushed = enter_undisputed() && processor_->try_set_next(woken);
-  leave();
-  return pushed;
-}
-
 void ready(routine& woken) noexcept {
   WEFT_THIS_THREAD();
   machine* const self = machine::here;
   if (self == nullptr || &self->home != woken.home) [[unlikely]]
-    woken.home->inject(woken);
+    woken.home->inject_from_outside(woken);
   else if (!self->try_push_next(woken))
     self->push_next(woken);
 }

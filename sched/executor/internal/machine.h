@@ -1,16 +1,15 @@
 // M: a thread that runs Gs while it holds a P.
 //
-//   sleeping --given a P--> scheduling <--> in a G --P taken by the monitor--> stuck
-//    ^  ^  |                 |   |  ^                                           |
-//    |  '--|--nothing to do--'   |  '------- finds a free P -----.--------------'
-//    |     |                     v                               |
-//    |     '----given a call---> in a blocking call -------------|
-//    '------------------------------------------ finds none -----'
+//   sleeping --given a P--> scheduling <--> in a G or a call --P taken by the monitor--> stalled
+//    ^  ^  |                 |      ^                                                      |
+//    |  '--|--nothing to do--'      '------------- finds a free P -------------------------|
+//    |     '----given a call---> in a blocking call ---------------------------------------|
+//    '----------------------------------------------- finds none --------------------------'
 //
 // Taking a P from an M that did not announce itself costs the M no locked instruction:
 //
 //   M, before it uses its P            the monitor
-//     inside = true                      tenure = contested
+//     inside = true                      swap tenure from held to contested
 //     if (tenure != held) dispute()      membarrier()
 //     ...                                if (!inside) swap tenure from contested to lost
 //     inside = false
@@ -25,169 +24,178 @@
 
 #include <atomic>
 #include <cassert>
-#include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <source_location>
-#include <span>
-#include <thread>
 
 #include <weft/core/context/internal/context.h>
+#include <weft/sched/executor/internal/hooks.h>
 #include <weft/sched/executor/internal/processor.h>
-#include <weft/sched/stats.h>
+#include <weft/sched/executor/internal/thread_pool.h>
+#include <weft/sched/executor/internal/throttle.h>
+#include <weft/sched/executor/internal/time_slice.h>
 
 namespace weft::detail {
 
-class blocking_call;
-class observer;
-
-class alignas(64) machine : public list_link {
+// Its functions are for its own thread, except where noted.
+class alignas(64) machine final : public worker {
  public:
-  enum class tenure : std::uint8_t { held, fenced, contested, lost };
-
   // This thread's M, or null. Only for functions that cannot change threads: see WEFT_PER_THREAD.
   static constinit thread_local machine* here;
 
-  machine(scheduler& home, processor& first) noexcept;
+  explicit machine(scheduler& home);
 
   // Runs Gs on the calling thread until the runtime ends, the M retires, or leave_loop() is called.
-  // A `patient` one sleeps when it has nothing to do; any other returns then, or after a while.
-  // False if it was told to leave, or its while was up.
-  bool run(bool patient) noexcept;
-  void leave_loop() noexcept { leaving_ = true; }
+  // Unless it `may_sleep`, it also returns when it has nothing to do, or after a while. False if it
+  // was told to leave, or its while was up.
+  bool run(bool may_sleep) noexcept;
+  void leave_loop() noexcept;
   // The M that this thread was when run() began, as with wait() in a blocking call, or null.
   [[nodiscard]] const machine* outer() const noexcept { return outer_; }
-
   // In a child of fork(), cuts the calling thread off from the parent's runtime.
   static void leave_behind() noexcept;
 
   // The P that it holds, or held last.
   [[nodiscard]] processor& last_processor() const noexcept { return *processor_; }
-  // The G that it is running or ran last, which may be gone. Null while it looks for work.
-  [[nodiscard]] routine* running() const noexcept {
-    // Pairs with the releases in execute() and find_work().
-    return running_.load(std::memory_order_acquire);
-  }
+  void acquire(processor& taken) noexcept;
+  // Puts its P, which has nothing to do or to watch, in the idle set.
+  void free_processor() noexcept;
+  void share_processor() noexcept;
 
   // These queue a G on its P, or if it has none in the global queue, and tell other Ps.
   void push_next(routine& woken) noexcept;
   void push_back(routine& added) noexcept;
-  // The first, but false if it takes more than a few plain instructions.
+  // As push_next(), but it gives false if that takes more than a few plain instructions.
   bool try_push_next(routine& woken) noexcept;
-  // Needs the P.
-  void share_processor() noexcept;
 
-  // Under the scheduler's lock.
-  void acquire(processor& taken) noexcept;
-  void release() noexcept { tenure_.store(tenure::lost, std::memory_order_relaxed); }
+  // While it arms the call: has it run as soon as its G is parked.
+  void run_next(blocking_call& call) noexcept { call_ = &call; }
+  // Keeps the G that it is running, and no other, until every copy of the result has gone.
+  std::shared_ptr<const void> pin(routine& caller);
+  [[nodiscard]] bool is_pinned() const noexcept { return pinned_ != nullptr; }
 
-  // By the monitor, under the scheduler's lock. seize() fails if the M is not in users' code.
-  bool seize() noexcept;
-  [[nodiscard]] bool in_users_code() const noexcept {
-    return !inside_.load(std::memory_order_relaxed);
+  struct assignment {
+    detail::processor* processor = nullptr;
+    bool searching = false;
+    blocking_call* call = nullptr;
+  };
+  // By whoever took it from the pool. Wakes it.
+  void give(assignment next) noexcept {
+    assignment_ = next;
+    signal.unpark();
   }
-  [[nodiscard]] std::source_location running_origin() const noexcept {
-    return origin_.load(std::memory_order_relaxed);
-  }
 
+  // From any thread. The G that it is running or ran last may be gone, and is null while it looks
+  // for work.
+  [[nodiscard]] routine* running() const noexcept { return running_.load(acquiring); }
+  [[nodiscard]] std::source_location origin() const noexcept { return origin_.load(relaxed); }
+  [[nodiscard]] throttle::site site() const noexcept { return site_.load(relaxed); }
+  // Zero unless it is in a blocking call.
+  [[nodiscard]] time_point call_began() const noexcept { return call_began_.load(relaxed); }
+  [[nodiscard]] bool in_users_code() const noexcept { return !inside_.load(relaxed); }
+  [[nodiscard]] bool is_in_turn() const noexcept { return in_users_code() || running() != nullptr; }
+  [[nodiscard]] bool has_processor() const noexcept {
+    return tenure_.load(relaxed) != tenure::lost;
+  }
+  [[nodiscard]] processor& held() const noexcept { return *held_.load(acquiring); }
+  [[nodiscard]] pid_t thread() const noexcept { return thread_.load(relaxed); }
+  [[nodiscard]] hooks::place place() const noexcept { return {held().index, thread()}; }
   // All but `finished`, which must be summed first.
   void add_counts_to(statistics& sum) const noexcept;
+  // By the monitor. Gives the P, or null if the M is not in users' code.
+  processor* seize() noexcept;
 
   struct counters {
-    counter spawned, finished, forked, parked, stolen, overflowed, from_global;
+    counter turns, spawned, finished, children, parked, stolen, probed, from_global, sleeps, wakes;
+    counter blocking_in_place, blocking_on_spare, blocking_queued;
+    counter rejoined_own, rejoined_other, rejoined_global;
   };
 
   scheduler& home;
+  const std::unique_ptr<thread_io> io;
+  machine* older = nullptr;
+  unsigned index = 0;
   counters counted;
-  submitter requests;
   context own_context;  // while it runs a fiber that is a G; the control words are those of run()
   const routine* calling_for = nullptr;  // the G whose blocking call it is in
   std::uint64_t select_draws = 0;  // its own, and the same in each run, so that a seed replays
-  // Sends it by way of the observer. Written under the scheduler's lock.
-  std::atomic<bool> observed;
-  // It waits for the scheduler's lock, to queue a G or to tell of one.
-  std::atomic<bool> awaits_lock{false};
-
-  // Under the scheduler's lock.
-  bool computing = false;  // since its P was taken, when the monitor last looked
-  bool retired = false;
-  pid_t thread_id = 0;
-  std::condition_variable wakeup;
-  std::thread thread;
-  // The same while it is among the sleepers, and its own otherwise.
-  blocking_call* call = nullptr;  // to run next
-  bool searching = false;
 
  private:
-  friend class observer;
   friend class processor_guard;
+  enum class tenure : std::uint8_t { held, fenced, contested, lost };
+  static constexpr auto relaxed = std::memory_order_relaxed, acquiring = std::memory_order_acquire;
+
+  void work() noexcept override;
 
   // False if it has no P.
   bool enter() noexcept { return enter_undisputed() || dispute(); }
   bool enter_undisputed() noexcept {
-    inside_.store(true, std::memory_order_relaxed);
+    inside_.store(true, relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    return __builtin_expect(tenure_.load(std::memory_order_relaxed) == tenure::held, true);
+    return __builtin_expect(tenure_.load(relaxed) == tenure::held, true);
   }
   // Pairs with the acquire in seize().
   void leave() noexcept { inside_.store(false, std::memory_order_release); }
+  void release() noexcept { tenure_.store(tenure::lost, relaxed); }
   bool dispute() noexcept;
-  [[nodiscard]] bool has_processor() const noexcept {
-    return tenure_.load(std::memory_order_relaxed) != tenure::lost;
-  }
 
   // machine.cc: running Gs.
   routine* choose(routine* follower) noexcept;
-  routine* choose_at_beat(routine* follower) noexcept;
+  routine* choose_at_checkpoint(routine* follower) noexcept;
   routine* execute(routine& chosen) noexcept;
-  routine* execute_observed(routine& offered) noexcept;
-  template <bool Observed>
+  routine* execute_intercepted(routine& offered) noexcept;
+  template <bool Intercepted>
   routine* resume(routine& chosen) noexcept;
-  template <bool Observed>
-  strand::pause take_turn(processor& mine, routine& chosen) noexcept;
   bool go_straight_to(processor& mine, routine& follower) noexcept;
+  routine* after_recall(routine& recalled) noexcept;
   routine* after_pause(routine& paused) noexcept;
   routine* after_fork(processor& mine, routine& parent) noexcept;
   routine* after_child(processor* mine, routine& ended) noexcept;
-  routine* after_end(routine& ended) noexcept;
-  routine* after_stall(routine& paused) noexcept;
-  routine* rejoin(routine* follower) noexcept;
-  void enqueue(routine& added) noexcept;
-  void push_fork(routine& child) noexcept;
-  void overflow(routine& added) noexcept;
   void announce() noexcept;
-  void tend() noexcept;
+  void poll_events() noexcept;
 
   // machine_search.cc: finding them.
   routine* find_work() noexcept;
   routine* look_nearby() noexcept;
   routine* pop_local() noexcept;
-  void refill_from_global(std::uint32_t most) noexcept;
-  void adopt(std::span<routine* const> taken) noexcept;
+  void refill(std::uint32_t most) noexcept;
   routine* search(bool& busy_victim) noexcept;
-  void count_steal(const processor& victim, std::size_t taken) noexcept;
-  routine* steal_from(processor& victim) noexcept;
-  routine* steal_next() noexcept;
-  void nap() noexcept;
-  void spill() noexcept;
-  bool rest() noexcept;
-  void run_calls() noexcept;
+  bool count_steal(const processor& victim, std::size_t taken) noexcept;
+  bool go_idle() noexcept;
+  void stop_polling() noexcept;
+  bool sleep() noexcept;
 
-  static constexpr std::uint32_t beat = 61;
+  // machine_stall.cc: running without a P.
+  bool keeps_processor(routine* paused) noexcept;
+  routine* after_stall(routine& paused) noexcept;
+  routine* rejoin(routine* follower) noexcept;
+  void run_call(blocking_call& call) noexcept;
+  void run_calls() noexcept;
+  static void pass_to_own_thread(routine& pinned) noexcept;
 
   std::atomic<bool> inside_{true};
   std::atomic<tenure> tenure_{tenure::lost};
-  const tenure when_held_;
-  bool tending_ = false;       // completions are being delivered
-  bool queue_served_ = false;  // since the last beat
-  bool gleaning_ = false;      // the last Gs that it took from elsewhere were few
+  tenure when_held_;
+  bool delivering_ = false;  // completions or timers
+  bool took_few_ = false;    // the last time that it took Gs from elsewhere
+  bool searching_ = false;
+  bool polling_ = false;  // it put its P in the idle set, and kept it
   bool leaving_ = false;
-  bool patient_ = true;
-  std::uint32_t until_beat_ = beat;
-  std::uint32_t beats_ = 0;
-  std::uint32_t random_;
+  bool may_sleep_ = true;
+  time_slice slice_;
   processor* processor_;
   std::atomic<routine*> running_{nullptr};
   std::atomic<std::source_location> origin_;
+  blocking_call* call_ = nullptr;
+  std::uint32_t polls_ = 0;
+  std::uint32_t random_;
+  std::atomic<processor*> held_;  // as `processor_`, for other threads
+  std::atomic<pid_t> thread_{0};
+  std::atomic<throttle::site> site_{0};
+  std::atomic<time_point> call_began_;
+  assignment assignment_;
+  routine* pinned_ = nullptr;
+  std::weak_ptr<const void> pin_;
   machine* outer_ = nullptr;
 };
 

@@ -1,143 +1,193 @@
 #include <weft/sched/executor/internal/monitor.h>
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstdio>
 
-#include <weft/sched/diagnostics/internal/observer.h>
-#include <weft/sched/executor/internal/blocking_call.h>
 #include <weft/sched/executor/internal/error_sink.h>
-#include <weft/sched/executor/internal/exit_guard.h>
+#include <weft/sched/executor/internal/hooks.h>
 #include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
-namespace {
 
-// One that waits for the scheduler's lock is only kept from computing by the monitor itself.
-bool counts_as_computing(const machine& asked) noexcept {
-  return is_computing(asked.thread_id) || asked.awaits_lock.load();
-}
+using namespace std::chrono_literals;
 
-}  // namespace
+// Blocking calls rely on it too, so it does not slow down with a longer limit.
+monitor::monitor(scheduler& home, thread_pool& pool, std::function<bool()> retry)
+    : home_(home),
+      pool_(pool),
+      retry_(std::move(retry)),
+      limit_(home.settings().stall_limit),
+      period_(std::clamp<std::chrono::nanoseconds>(limit_ / 4, 50us, 2500us)),
+      throttle_(std::max<std::chrono::nanoseconds>(limit_, 1ms), home.settings().max_threads / 2),
+      thread_([this] { run(); }) {}
 
-monitor::monitor(scheduler& home) : home_(home), sightings_(scheduler::most_procs) {
-  unreported_.reserve(scheduler::most_procs);
-  thread_ = std::thread([this] { run(); });
-}
-
-void monitor::wake() noexcept {
-  asleep_ = false;
-  wakeup_.notify_one();
-}
-
-void monitor::join() noexcept {
+void monitor::stop() noexcept {
+  stopped_ = true;
+  wake();
   if (thread_.joinable()) thread_.join();
 }
 
 void monitor::run() noexcept {
-  using namespace std::chrono_literals;
   pthread_setname_np(pthread_self(), "weft-monitor");
-  // Blocking calls rely on it too, so it does not slow down with a longer limit.
-  const auto period =
-      std::clamp<std::chrono::nanoseconds>(home_.settings_.stall_limit / 4, 50us, 2500us);
-
-  scheduler::lock held(home_.mutex_);
-  while (!home_.finished_) {
-    const time_point now = std::chrono::steady_clock::now();
-    bool needed = std::exchange(active_, false);
-    for (unsigned index = 0; index < home_.processor_count(); ++index) {
-      processor& each = home_.processor_at(index);
-      if (each.status == processor::state::running) {
-        needed = true;
-        check_running(each, now);
-      } else if (each.status == processor::state::free) {
-        needed |= check_free(each, now);
-      }
-    }
-    while (!home_.queued_calls_.empty() && home_.hand_to_spare(*home_.queued_calls_.front())) {
-    }
-    needed |= !home_.queued_calls_.empty() && home_.may_call();
-
-    if (!unreported_.empty()) {
-      held.unlock();
-      for (const stall& each : unreported_) report(each);
-      unreported_.clear();
-      held.lock();
-    }
-    asleep_ = !needed && !active_;
-    if (asleep_)
-      wakeup_.wait(held, [&] { return !asleep_ || home_.finished_; });
-    else
-      wakeup_.wait_for(held, period, [&] { return home_.finished_; });
+  for (alarm_.park(); !stopped_; alarm_.park(next_look_)) {
+    if (look()) continue;
+    asleep_ = true;
+    const auto count = static_cast<unsigned>(home_.processors().size());
+    if (home_.idle().count(count) == count) next_look_ = time_point::max();
   }
 }
 
-void monitor::check_running(processor& watched, time_point now) noexcept {
-  watched.attention.store(true, std::memory_order_release);
-  machine& owner = *watched.owner;
-  sighting& last = sightings_[watched.index];
-  const std::uint64_t resumes = watched.resumes.get();
-  if (resumes != last.resumes) last = {};
-  // A G that spawns or wakes others is in the runtime now and then, but is still the same G.
-  if (!owner.in_users_code()) return;
-  if (last.resumes == 0) last = {resumes, now, false};
-  if (now - last.since < home_.settings_.stall_limit) return;
-  if (!watched.has_work(now) && (home_.global_.empty() || home_.searching_.load() != 0)) return;
+// True if it is needed, even if every P is idle.
+bool monitor::look() noexcept {
+  if (asleep_.load(std::memory_order_relaxed)) asleep_ = false;
+  last_look_ = std::exchange(now_, std::chrono::steady_clock::now());
+  next_look_ = now_ + period_;
+  needed_ = retry_();
+  backlogs_.resize(home_.processors().size());
+  for (unsigned index = 0; index < backlogs_.size(); ++index)
+    if (home_.idle().has(index) || now_ - last_look_ > 1s) backlogs_[index].slow_since = now_;
 
-  const bool computing = counts_as_computing(owner);
-  const stall found{owner.running(), owner.running_origin(), now - last.since, computing,
-                    !(computing && too_many_computing()) && home_.find_spare(false) != nullptr};
-  if (found.handed_off) {
-    if (watched.resumes.get() != resumes || !owner.seize()) return;
-    owner.computing = computing;
-    ++home_.counted_.handoffs;
-    home_.observer().trace.note_handoff(owner, watched, found.started_at);
-    home_.set_free(watched);
-    home_.rouse(watched, false);
+  for (machine* each = home_.machines(); each != nullptr; each = each->older) {
+    if (each->index >= turns_.size()) turns_.resize(each->index + 1);
+    turn& seen = turns_[each->index];
+    const std::uint64_t turns_since = each->counted.turns.get() - seen.number;
+    // A G that spawns or wakes others is in the runtime now and then, but is still the same G.
+    if (turns_since != 0 || !each->is_in_turn()) {
+      set_computing(*each, seen, false);
+      seen = {seen.number + turns_since, now_};
+    }
+    needed_ = needed_ || turns_since != 0;
+    if (each->has_processor())
+      check_owner(*each, seen, turns_since);
+    else if (seen.handed_off)
+      check_stalled(*each, seen);
   }
-  if (!std::exchange(last.reported, true)) unreported_.push_back(found);
+  update_throttle();
+  if (now_ < hurried_until_) next_look_ = std::min(next_look_, now_ + 50us);
+  return needed_ || throttle_.size() != 0;
 }
 
-bool monitor::check_free(processor& watched, time_point now) noexcept {
-  if (watched.queued() == 0 && !watched.needs_watching() &&
-      !(watched.neglected && watched.listed() && home_.has_work_to_take()))
-    return false;
-  if (now - watched.freed_at < short_call) return true;
-  home_.calls_are_long_ = home_.calls_ != 0;
-  home_.rouse(watched, false);
-  return true;
-}
+void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since) noexcept {
+  processor& held = owner.held();
+  if (held.index >= backlogs_.size() || home_.idle().has(held.index)) return;
+  held.poll_requested.store(true, std::memory_order_release);
+  backlog& behind = backlogs_[held.index];
+  const bool is_brisk = static_cast<long>(turns_since) * 50us > now_ - last_look_;
+  if (is_brisk && now_ - behind.handed_off_at >= limit_) behind.slow_since = now_;
+  if (!owner.is_in_turn()) return;
 
-// More threads than CPUs compute no faster, and each one slows down the Ps that serve I/O.
-bool monitor::too_many_computing() noexcept {
-  const std::size_t most = home_.settings_.max_computing;
-  std::size_t count = std::ranges::count(home_.machines_, true, &machine::computing);
-  if (count < most || count == 0) return count >= most;
-  // Some may have blocked since. Asking is slow, so each look asks after the next one.
-  std::size_t skipped = ++recounts_ % count;
-  for (machine& each : home_.machines_) {
-    if (!each.computing || skipped-- != 0) continue;
-    each.computing = counts_as_computing(each);
-    if (!each.computing) --count;
+  if (const time_point began = owner.call_began(); began != time_point()) {
+    if (now_ - began >= call_history::short_call &&
+        (has_waiting_work(owner, held) || home_.has_work_to_take()))
+      hand_off(owner, seen, false);
+    return;
   }
-  return count >= most;
+
+  const std::chrono::nanoseconds length = now_ - seen.since;
+  if (length != 0s) check_timers(held);
+  const bool is_long = length >= limit_;
+  const bool is_suspect = length >= limit_ / 10 && throttle_.suspects(owner.site());
+  if (!is_long && !is_suspect && now_ - behind.slow_since < limit_) {
+    if (length != 0s) seen.activity.begin(owner.thread(), now_);
+    return;
+  }
+  if (!has_waiting_work(owner, held)) {
+    behind.slow_since = now_;
+    return;
+  }
+  const bool computing = seen.activity.is_computing(owner.thread(), now_, !is_long);
+  if (computing && !is_long && !is_suspect) return;
+  const bool may_hand_off = !computing || home_.settings().max_computing != 0;
+  const handoff made = may_hand_off ? hand_off(owner, seen, computing) : handoff::refused;
+  if (made == handoff::done) {
+    handoffs_.add();
+    seen.handed_off = needed_ = true;
+    behind.handed_off_at = now_;
+    if (!computing) hurried_until_ = now_ + period_;
+  }
+  if (is_long && made != handoff::missed) report(owner, seen, computing);
 }
 
-void monitor::report(const stall& found) const noexcept {
-  if (home_.settings_.on_stall) {
+bool monitor::has_waiting_work(machine& owner, const processor& held) const noexcept {
+  return held.queues.size() != 0 || held.timers.earliest() <= now_ ||
+         (home_.global().size() != 0 && !home_.idle().has_searcher()) || owner.io->has_work() ||
+         held.io().has_work();
+}
+
+void monitor::check_timers(processor& stuck) noexcept {
+  if (home_.idle().count(home_.procs()) == 0) return;
+  const time_point due = stuck.timers.earliest();
+  if (due > now_) {
+    next_look_ = std::min(next_look_, due);
+    return;
+  }
+  stuck.timers_overdue = true;
+  home_.announce_work();
+}
+
+monitor::handoff monitor::hand_off(machine& owner, turn& seen, bool computing) noexcept {
+  auto* const spare = static_cast<machine*>(pool_.take(true));
+  if (spare == nullptr) return handoff::refused;
+  const bool is_call = owner.call_began() != time_point();
+  processor* taken = nullptr;
+  // A G that keeps spawning or waking others is in the runtime for much of the time.
+  for (int tries = 0; tries < 8 && !taken && owner.counted.turns.get() == seen.number; ++tries)
+    taken = owner.seize();
+  if (taken != nullptr && !is_call) {
+    if (hooks* const watching = home_.hooks())
+      watching->note_handoff({taken->index, owner.place().thread}, owner.origin());
+    // Before the P runs the next G, which may be another of the kind.
+    set_computing(owner, seen, computing);
+    update_throttle();
+  }
+  spare->give({taken});
+  return taken != nullptr ? handoff::done : handoff::missed;
+}
+
+// It may have blocked, or begun to compute, since it lost its P.
+void monitor::check_stalled(machine& stalled, turn& seen) noexcept {
+  if (!seen.reported && now_ - seen.since < limit_) {
+    needed_ = true;
+    return;
+  }
+  if (now_ - seen.activity.sampled_at() >= (seen.computing ? 100ms : 10ms))
+    set_computing(stalled, seen,
+                  (seen.computing || seen.activity.has_run(stalled.thread(), now_)) &&
+                      seen.activity.is_computing(stalled.thread(), now_, false));
+  report(stalled, seen, seen.computing);
+}
+
+void monitor::set_computing(const machine& stalled, turn& seen, bool computing) noexcept {
+  if (std::exchange(seen.computing, computing) == computing) return;
+  computing ? ++computing_ : --computing_;
+  if (computing) throttle_.suspect(stalled.site(), now_);
+}
+
+void monitor::update_throttle() noexcept {
+  const bool was_active = throttle_.is_active();
+  const std::vector<routine*> freed =
+      throttle_.update(computing_, std::max(home_.settings().max_computing, home_.procs()), now_);
+  if (throttle_.is_active() != was_active) home_.intercept(was_active ? -1 : 1);
+  if (!freed.empty()) home_.inject(freed);
+}
+
+void monitor::report(const machine& stalled, turn& seen, bool computing) noexcept {
+  const stall found{stalled.running(), stalled.origin(), now_ - seen.since, computing,
+                    seen.handed_off};
+  if (stalled.counted.turns.get() != seen.number || std::exchange(seen.reported, true)) return;
+  if (home_.settings().on_stall) {
     const exit_guard until_return(home_);
     try {
-      home_.settings_.on_stall(found);
+      home_.settings().on_stall(found);
     } catch (...) {
       home_.errors()->report("on_stall", std::current_exception());
     }
-  } else if (!found.handed_off && !found.computing) {
+  } else if (!found.handed_off && home_.settings().max_computing != 0) {
     (void)std::fprintf(stderr,
-                       "weft: the G started at %s:%u is blocked, and no thread can be had to run "
-                       "the others (max_threads is %u)\n",
+                       "weft: the G started at %s:%u is %s, and no thread can be had to run the "
+                       "others (max_threads is %u)\n",
                        found.started_at.file_name(), found.started_at.line(),
-                       home_.settings_.max_threads);
+                       computing ? "computing" : "blocked", home_.settings().max_threads);
   }
 }
 

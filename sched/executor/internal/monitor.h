@@ -1,64 +1,89 @@
-// The thread that keeps one G from stalling the others. While any P is running it looks at each a
-// few times in every options::stall_limit; while none is, it sleeps.
+// The thread that keeps one G from stalling the others. While any P is running it looks at each M a
+// few times in every options::stall_limit; while none is, it sleeps. It reads atomics, and locks
+// only to act.
 //
-// - A P whose M has been in one G for the limit, while other work waits, goes to another M.
-// - A P that was lent out by a blocking call, and has anything to do or to watch, gets an M.
-// - A running P is asked to tend to its timers and I/O, however long its Gs take.
-// - What failed for want of a thread is tried again.
+// - A P goes to another M, if work waits, once its M has been in one G for the limit. If the P has
+//   been slow for that long, a G that blocks loses it at once: so blockers do not add up.
+// - The same for a blocking call that is no longer short.
+// - A running P is asked for a checkpoint. If it cannot, an idle P is asked to fire its timers.
+// - The throttle is told how many Gs compute without a P.
 #pragma once
 
-#include <chrono>
-#include <condition_variable>
-#include <cstdint>
+#include <atomic>
+#include <functional>
 #include <thread>
 #include <vector>
 
-#include <weft/sched/executor/options.h>
-#include <weft/sched/time/clock.h>
+#include <weft/sched/executor/internal/thread_activity.h>
+#include <weft/sched/executor/internal/thread_pool.h>
+#include <weft/sched/executor/internal/throttle.h>
 
 namespace weft::detail {
 
+class machine;
 class processor;
 class scheduler;
 
 class monitor {
  public:
-  // A blocking call that ends within this gets its P back.
-  static constexpr std::chrono::microseconds short_call{100};
+  // It calls `retry` at each look, and stays awake while that gives true.
+  monitor(scheduler& home, thread_pool& pool, std::function<bool()> retry);
 
-  explicit monitor(scheduler& home);
-
-  // Under the scheduler's lock.
+  void wake() noexcept { alarm_.unpark(); }
+  // After taking a P out of the idle set.
   void notice_activity() noexcept {
-    active_ = true;
-    if (asleep_) wake();
+    if (asleep_.load() && asleep_.exchange(false)) wake();
   }
-  void wake() noexcept;
+  // Ends its thread.
+  void stop() noexcept;
 
-  // Once the scheduler has finished.
-  void join() noexcept;
+  [[nodiscard]] detail::throttle& throttle() noexcept { return throttle_; }
+  [[nodiscard]] std::uint64_t handoffs() const noexcept { return handoffs_.get(); }
 
  private:
-  struct sighting {
-    std::uint64_t resumes = 0;
+  // What is known of the turn that an M was last seen in.
+  struct turn {
+    std::uint64_t number = 0;
     time_point since;
+    thread_activity activity;
+    bool handed_off = false;
     bool reported = false;
+    bool computing = false;  // without a P
+  };
+  enum class handoff : std::uint8_t { done, missed, refused };
+  struct backlog {
+    time_point slow_since;
+    time_point handed_off_at;
   };
 
   void run() noexcept;
-  void check_running(processor& watched, time_point now) noexcept;
-  // True if the P needs another look.
-  bool check_free(processor& watched, time_point now) noexcept;
-  [[nodiscard]] bool too_many_computing() noexcept;
-  void report(const stall& found) const noexcept;
+  bool look() noexcept;
+  void check_owner(machine& owner, turn& seen, std::uint64_t turns_since) noexcept;
+  void check_stalled(machine& stalled, turn& seen) noexcept;
+  void check_timers(processor& stuck) noexcept;
+  [[nodiscard]] bool has_waiting_work(machine& owner, const processor& held) const noexcept;
+  handoff hand_off(machine& owner, turn& seen, bool computing) noexcept;
+  void set_computing(const machine& stalled, turn& seen, bool computing) noexcept;
+  void update_throttle() noexcept;
+  void report(const machine& stalled, turn& seen, bool computing) noexcept;
 
   scheduler& home_;
-  bool active_ = false;
-  bool asleep_ = false;
-  std::size_t recounts_ = 0;
-  std::condition_variable wakeup_;
-  std::vector<sighting> sightings_;  // one for each P
-  std::vector<stall> unreported_;
+  thread_pool& pool_;
+  const std::function<bool()> retry_;
+  const std::chrono::nanoseconds limit_;
+  const std::chrono::nanoseconds period_;
+  detail::throttle throttle_;
+  counter handoffs_;
+  parker alarm_;
+  std::atomic<bool> stopped_{false};
+
+  std::vector<turn> turns_;        // by M
+  std::vector<backlog> backlogs_;  // by P
+  std::size_t computing_ = 0;
+  time_point now_, last_look_, next_look_, hurried_until_;
+  bool needed_ = false;
+
+  alignas(64) std::atomic<bool> asleep_{true};
   std::thread thread_;
 };
 

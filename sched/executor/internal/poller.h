@@ -1,86 +1,81 @@
-// What the scheduler needs from I/O and from a clock. io/ implements both, over io_uring, epoll or
-// a simulation, and adds the calls that sockets need.
+// All that the executor and io/ know of each other. io/ implements these classes, over io_uring,
+// epoll or a simulation. Their defaults do no I/O, which serves a plain thread in wait().
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <memory>
 #include <string_view>
 
+#include <weft/core/internal/platform.h>
 #include <weft/sched/executor/internal/counter.h>
-#include <weft/sched/time/clock.h>
+#include <weft/sched/sync/internal/parker.h>
 
 namespace weft::detail {
 
+class machine;
 class processor;
 
-// A thread as the kernel sees it. io_uring finishes a request on the thread that flushed it, so one
-// with requests in flight must neither block nor exit. A poller without that tie leaves this alone.
-struct submitter {
-  [[nodiscard]] bool has_requests() const noexcept {
-    return reaped.get() + reaped_by_others.load(std::memory_order_acquire) != flushed.get();
-  }
+// One for each M: what the kernel ties to a thread. Only that thread calls it, except where noted.
+class thread_io {
+ public:
+  virtual ~thread_io() = default;
 
-  counter flushes;
-  counter flushed;
-  counter reaped;
-  // Adding to it, with release, is the last thing that another thread does to a submitter.
-  std::atomic<std::uint64_t> reaped_by_others{0};
+  // From any thread: whether it holds events for the poller that used it last.
+  [[nodiscard]] virtual bool has_work() noexcept { return false; }
+  // The M has lost its P in the middle of a G, and is back.
+  virtual void leave_poller() noexcept {}
+  // The thread is ending. Another may take its place.
+  virtual void close() noexcept {}
+
+  counter requests, flushes;
 };
-
-// Names one request for good: a later one never has the same ticket.
-using ticket = std::uint64_t;
 
 // One for each P. Only the P's owner calls it, except where noted.
 class poller {
  public:
-  poller() = default;
-  poller(const poller&) = delete;
-  poller& operator=(const poller&) = delete;
   virtual ~poller() = default;
 
-  // Flushes submissions and delivers completions, without waiting. Cheap if there are none.
-  virtual void poll(submitter& self) noexcept = 0;
-
-  // Lets a request that was held back go ahead.
-  virtual void release(ticket request) noexcept = 0;
-
-  // Hastens a request's completion, which a later poll() delivers. Nothing happens if it has
-  // completed already.
-  virtual void cancel(ticket request) noexcept = 0;
-
-  // Takes the requests that `leaving` flushed back from the kernel and submits them again.
-  virtual void evict(const submitter* /*leaving*/) noexcept {}
+  // Submits requests and delivers completions, without waiting. Cheap if there are none.
+  virtual void poll(thread_io& /*self*/) noexcept {}
+  // Until the time, a completion, or interrupt(). It may return early.
+  virtual void sleep(thread_io& /*self*/, time_point until) noexcept { sleeper_.park(until); }
+  // From any thread. Ends this sleep, or else the next.
+  virtual void interrupt() noexcept { sleeper_.unpark(); }
 
   // Whether any request has yet to complete.
-  [[nodiscard]] virtual bool busy() const noexcept = 0;
-
+  [[nodiscard]] virtual bool busy() const noexcept { return false; }
   // Whether the owner must poll again before it sleeps.
-  [[nodiscard]] virtual bool has_unflushed() const noexcept = 0;
-
+  [[nodiscard]] virtual bool has_unflushed() const noexcept { return false; }
   // From any thread: whether poll() would do anything.
-  [[nodiscard]] virtual bool has_work() const noexcept = 0;
+  [[nodiscard]] virtual bool has_work() const noexcept { return false; }
+  [[nodiscard]] bool does_io() const noexcept { return does_io_; }
 
-  // Readable while there are completions.
-  [[nodiscard]] virtual int descriptor() const noexcept = 0;
+  // That of the P which an M holds while it arms a waiter, and how to put another in its place.
+  static poller& of(machine& runner) noexcept;
+  static void replace(machine& runner, std::unique_ptr<poller> better) noexcept;
+  void serve(processor& owner) noexcept { owner_ = &owner; }
+
+ protected:
+  // From any thread: has poll() called soon.
+  WEFT_PER_THREAD void request_poll() noexcept;
+  bool does_io_ = false;
+
+ private:
+  processor* owner_ = nullptr;
+  parker sleeper_;
 };
 
-// One for each runtime. The defaults serve a plain thread in wait(): the real clock, and no poller
-// until its first I/O makes one on epoll.
+// One for each runtime.
 class backend {
  public:
-  backend() = default;
-  backend(const backend&) = delete;
-  backend& operator=(const backend&) = delete;
   virtual ~backend() = default;
 
+  // That of the runtime whose G or blocking call is running on this thread, or null.
+  static backend* find_current() noexcept;
+
   [[nodiscard]] virtual std::string_view name() const noexcept { return "epoll"; }
-  virtual std::unique_ptr<poller> make_poller() { return nullptr; }
-
+  virtual std::unique_ptr<poller> make_poller() { return std::make_unique<poller>(); }
+  virtual std::unique_ptr<thread_io> make_thread_io() { return std::make_unique<thread_io>(); }
   [[nodiscard]] virtual time_point now() const noexcept { return std::chrono::steady_clock::now(); }
-
-  // Sleeps until `until`, a completion, or a ring of the P's bell. It may return early.
-  virtual void sleep(processor& sleeper, time_point until) noexcept;
 };
 
 }  // namespace weft::detail

@@ -7,24 +7,14 @@
 //                           |                      v
 //                           '----- wake() ------ parked
 //                               or interrupt()
-//
-// The park protocol:
-// 1. The G enlists with a source (a channel, a timer, a poller) and leaves its frame or stack. The
-//    source may call wake() from then on, but that only sets `woken`.
-// 2. Its M calls settle(), which sets `parked` unless `woken` or `interrupted` came first. Only now
-//    can another thread run the G.
-// 3. Whoever clears `parked` queues the G. If that is interrupt(), the G is `recalled`: it is not
-//    resumed, but settled again, which asks its waiter to withdraw. A waiter that cannot (the
-//    kernel has its buffer, or a value is on its way) is woken by its source as usual.
-// So each park ends by exactly one wake or one withdrawal, and a cancel never touches a waiter.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <source_location>
 
 #include <weft/core/task/strand.h>
 #include <weft/sched/cancel/internal/cancel_node.h>
+#include <weft/sched/executor/internal/park_state.h>
 
 namespace weft {
 class waiter;
@@ -57,33 +47,21 @@ class routine : public strand {
   // The stack that a G of go_fiber() runs on.
   [[nodiscard]] virtual const fiber* own_fiber() const noexcept { return nullptr; }
   [[nodiscard]] bool has_run() const noexcept { return paused != pause::unstarted; }
-  // Whether nothing has woken it since it settled.
-  [[nodiscard]] bool is_parked() const noexcept {
-    return (state_.load(std::memory_order_relaxed) & parked) != 0;
-  }
   // Makes it yield at the `operations`-th one that does not have to wait.
   void set_budget(std::uint8_t operations) noexcept { budget_ = operations; }
 
-  // From any thread: one of this G's nodes was cancelled.
-  void interrupt() noexcept;
+  // By its M: one turn.
+  pause run() noexcept {
+    waiting = nullptr;
+    const pause why = advance();
+    if (why == pause::end) locals.clear();
+    return why;
+  }
 
   // By its M, after a park. True if the G is to go on; if not, the M must not touch it again.
   bool settle() noexcept {
-    std::uint8_t seen = 0;
     budget_ = full_budget;
-    // Publishes the G to wake() and interrupt().
-    if (state_.compare_exchange_strong(seen, parked, std::memory_order_acq_rel)) [[likely]]
-      return false;
-    return settle_contended();
-  }
-
-  // Whether its last pause is still to be dealt with.
-  [[nodiscard]] bool is_recalled() const noexcept {
-    return (state_.load(std::memory_order_relaxed) & recalled) != 0;
-  }
-  void recall() noexcept { state_.fetch_or(recalled, std::memory_order_relaxed); }
-  void end_recall() noexcept {
-    state_.fetch_and(static_cast<std::uint8_t>(~recalled), std::memory_order_relaxed);
+    return !state.try_park() && settle_contended();
   }
 
   // What an operation that did not have to wait returns from start(). A G whose operations are
@@ -110,21 +88,24 @@ class routine : public strand {
   }
 
   // In the order that leaves no padding.
+  park_state state;
+
  private:
-  std::atomic<std::uint8_t> state_{0};
   std::uint8_t budget_ = full_budget;
 
  public:
-  const bool is_child : 1;            // of a when_all
-  bool left_behind : 1 = false;       // it called fork(), and this is the child process
-  bool begun : 1 = false;             // for step()
-  bool in_handler : 1 = false;        // see handler_mark
-  std::uint8_t unused : 4 = 0;        // so that one store sets the byte
-  std::uint32_t cancels_checked = 0;  // see cancel_node::cancelled_since()
+  const bool is_child : 1;        // of a when_all
+  bool left_behind : 1 = false;   // it called fork(), and this is the child process
+  bool begun : 1 = false;         // for step()
+  bool in_handler : 1 = false;    // see handler_mark
+  bool is_pinned : 1 = false;     // see pin_thread()
+  bool was_deferred : 1 = false;  // see throttle
+  std::uint8_t unused : 2 = 0;    // so that one store sets the byte
+  cancel_cache cancels;
   scheduler* home = nullptr;
   std::source_location origin;
   cancel_node* scope = &node;  // the innermost
-  // With pause::join, its last child, and in that the one before. The global queue may use it too.
+  // With pause::join, its last child, and in that the one before. A cancel links Gs by it too.
   routine* next = nullptr;
   waiter* waiting = nullptr;  // whom settle() asks to withdraw
   [[no_unique_address]] cancel_node node{cancel_node::role::own};
@@ -134,7 +115,6 @@ class routine : public strand {
   ~routine() = default;
 
  private:
-  static constexpr std::uint8_t parked = 1, woken = 2, interrupted = 4, recalled = 8;
   static constexpr std::uint8_t full_budget = 128;
 
   bool settle_contended() noexcept;
@@ -148,7 +128,7 @@ class nested_scope : public cancel_node {
 
   void enter(routine& self, bool shielded) noexcept {
     self_ = &self;
-    outer_checked_ = self.cancels_checked;
+    outer_cancels_ = self.cancels;
     if (shielded)
       open_shield(*self.scope);
     else
@@ -159,7 +139,7 @@ class nested_scope : public cancel_node {
   void leave() noexcept {
     self_->scope = parent();
     // What was checked under a shield says nothing about the outside.
-    self_->cancels_checked = outer_checked_;
+    self_->cancels = outer_cancels_;
     detach();
   }
 
@@ -167,7 +147,7 @@ class nested_scope : public cancel_node {
   [[nodiscard]] cancel_node& outer() const noexcept { return *parent(); }
 
  private:
-  std::uint32_t outer_checked_ = 0;
+  cancel_cache outer_cancels_;
   routine* self_ = nullptr;
 };
 

@@ -1,8 +1,5 @@
 #include <weft/sched/executor/internal/run_main.h>
 
-#include <condition_variable>
-#include <mutex>
-
 #include <weft/sched/executor/internal/error_sink.h>
 #include <weft/sched/executor/internal/exit_guard.h>
 #include <weft/sched/executor/internal/scheduler.h>
@@ -12,14 +9,10 @@ namespace {
 
 class main_watcher final : public supervisor {
  public:
-  explicit main_watcher(scheduler& home) : home_(home) {
-    if (driven()) home_.take_turn();
-  }
+  explicit main_watcher(scheduler& home) : home_(home) { home_.driver().take_turn(); }
   main_watcher(const main_watcher&) = delete;
   main_watcher& operator=(const main_watcher&) = delete;
-  ~main_watcher() {
-    if (driven()) home_.end_turn();
-  }
+  ~main_watcher() { home_.driver().end_turn(); }
 
   void child_started() noexcept override {}
 
@@ -29,33 +22,16 @@ class main_watcher final : public supervisor {
     failure_.merge(error);
   }
 
-  void child_ended() noexcept override {
-    if (driven()) {
-      home_.end_drive();
-      return;
-    }
-    const std::lock_guard held(mutex_);
-    ended_ = true;
-    on_end_.notify_one();
-  }
+  void child_ended() noexcept override { home_.driver().release(ended_); }
 
   failure wait() noexcept {
-    if (driven()) {
-      home_.drive(true);
-    } else {
-      std::unique_lock held(mutex_);
-      on_end_.wait(held, [&] { return ended_; });
-    }
+    home_.driver().wait(ended_);
     return std::move(failure_);
   }
 
  private:
-  [[nodiscard]] bool driven() const noexcept { return home_.settings().single_thread; }
-
   scheduler& home_;
-  std::mutex mutex_;
-  std::condition_variable on_end_;
-  bool ended_ = false;
+  parker ended_;
   failure failure_;
 };
 

@@ -18,8 +18,6 @@ template <class T, std::uint32_t Capacity>
   requires(std::has_single_bit(Capacity) && Capacity >= 2)
 class run_queue {
  public:
-  using half = std::array<T*, Capacity / 2>;
-
   // From any thread.
   [[nodiscard]] std::uint32_t size() const noexcept {
     const std::uint32_t head = head_.load(std::memory_order_acquire);
@@ -33,7 +31,7 @@ class run_queue {
     // Pairs with a taker's release: it has read the slot that is about to be reused.
     if (tail - head_.load(std::memory_order_acquire) == Capacity) return false;
     slots_[tail % Capacity].store(item, std::memory_order_relaxed);
-    // Pairs with the acquire in take_half().
+    // Pairs with the acquire in take().
     tail_.store(tail + 1, std::memory_order_release);
     return true;
   }
@@ -52,18 +50,18 @@ class run_queue {
     return nullptr;
   }
 
-  // From any thread. Takes the older half, rounded up.
-  std::span<T*> take_half(half& into) noexcept {
+  // From any thread. Takes all, or the older half, rounded up. `into` has room for all.
+  std::span<T*> take(std::span<T*> into, bool half) noexcept {
     for (;;) {
       std::uint32_t head = head_.load(std::memory_order_acquire);
       const std::uint32_t size = tail_.load(std::memory_order_acquire) - head;
       if (size == 0) return {};
       if (size > Capacity) continue;  // the two loads were far apart
-      const std::uint32_t count = size - size / 2;
+      const std::uint32_t count = half ? size - size / 2 : size;
       for (std::uint32_t i = 0; i < count; ++i)
         into[i] = slots_[(head + i) % Capacity].load(std::memory_order_relaxed);
       if (head_.compare_exchange_weak(head, head + count, std::memory_order_acq_rel))
-        return std::span(into).first(count);
+        return into.first(count);
     }
   }
 

@@ -1,25 +1,23 @@
-// A scheduler's life: starting, changing the number of Ps, counting, and ending.
 #include <weft/sched/executor/internal/scheduler.h>
 
 #include <fmt/format.h>
 
-#include <array>
-#include <exception>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 
-#include <weft/core/context/internal/context.h>
-#include <weft/sched/diagnostics/internal/observer.h>
 #include <weft/sched/executor/internal/error_sink.h>
-#include <weft/sched/executor/internal/monitor.h>
+#include <weft/sched/executor/internal/hooks.h>
+#include <weft/sched/executor/internal/inline_driver.h>
+#include <weft/sched/sync/internal/backoff.h>
 
 namespace weft::detail {
 namespace {
 
 void check_procs(unsigned count, const options& settings) {
-  if (count == 0 || count > scheduler::most_procs)
+  if (count == 0 || count > most_procs)
     throw std::invalid_argument(
-        fmt::format("weft: procs is {}, but must be from 1 to {}", count, scheduler::most_procs));
+        fmt::format("weft: procs is {}, but must be from 1 to {}", count, most_procs));
   if (settings.single_thread && count != 1)
     throw std::invalid_argument(fmt::format("weft: procs is {}, but single_thread is set", count));
   if (count > settings.max_threads)
@@ -28,25 +26,12 @@ void check_procs(unsigned count, const options& settings) {
 }
 
 options checked(options settings) {
+  check_procs(settings.procs, settings);
   if (settings.stall_limit.count() <= 0)
     throw std::invalid_argument("weft: stall_limit must be positive");
   if (settings.thread_idle_time.count() <= 0)
     throw std::invalid_argument("weft: thread_idle_time must be positive");
   return settings;
-}
-
-// Closing an io_uring interrupts a system call in the thread that made it, so that thread should
-// not be one of the user's.
-void on_short_lived_thread(const std::function<void()>& work) {
-  std::exception_ptr error;
-  std::thread([&] {
-    try {
-      work();
-    } catch (...) {
-      error = std::current_exception();
-    }
-  }).join();
-  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace
@@ -56,26 +41,23 @@ scheduler::scheduler(options settings, std::unique_ptr<detail::backend> io)
       backend_(std::move(io)),
       can_fence_threads_(settings_.single_thread || can_fence_all_threads()),
       errors_(std::make_shared<error_sink>(*this)),
-      processors_(settings_.single_thread ? 1 : most_procs),
-      observer_(std::make_unique<detail::observer>(*this)) {
-  set_procs(settings_.procs);
-  lock held(mutex_);
-  if (settings_.single_thread) {
-    assign(processor_at(0), machines_.emplace_back(*this, processor_at(0)));
-    return;
-  }
-  monitor_ = std::make_unique<monitor>(*this);
-  // With one M there is always progress; the others start when there is work for them.
-  if (start_thread() == nullptr) {
-    held.unlock();
-    shutdown();
-    throw std::system_error(EAGAIN, std::system_category(), "weft: cannot start a thread");
-  }
+      procs_(settings_.procs),
+      processors_(settings_.single_thread ? 1 : most_procs) {
+  add_processors(procs());
+  driver_ = settings_.single_thread ? std::make_unique<inline_driver>(*this)
+                                    : make_threaded_driver(*this);
+  driver_->begin();
 }
 
 scheduler::~scheduler() {
   shutdown();
+  for (backoff waiting; visitors_.load() != 0;) waiting.pause();
   errors_->close();
+  delete hooks();
+}
+
+scheduler::machine_list::~machine_list() {
+  for (const machine* each = newest; each != nullptr;) delete std::exchange(each, each->older);
 }
 
 scheduler* scheduler::find_current() noexcept {
@@ -103,14 +85,13 @@ void scheduler::check_process() const {
 }
 
 void scheduler::add_processors(unsigned count) {
-  for (unsigned index = processor_count(); index < count; ++index) {
-    auto added = std::make_unique<processor>(*this, index, backend_->make_poller(), count > 1);
-    lock held(mutex_);
+  for (unsigned index = processor_count_; index < count; ++index) {
+    auto added = std::make_unique<processor>(*this, index, global_, count > 1);
+    added->use(backend_->make_poller());
     processors_[index] = std::move(added);
-    processor_count_.store(index + 1, std::memory_order_release);
-    const bool stopping = stopping_;
-    held.unlock();
-    if (stopping) processor_at(index).root.cancel();
+    idle_.add({index, idle_set::state::free});
+    processor_count_.store(index + 1);
+    if (is_stopping()) processors_[index]->root.cancel();
   }
 }
 
@@ -118,134 +99,138 @@ unsigned scheduler::set_procs(unsigned count) {
   WEFT_THIS_THREAD();
   check_process();
   check_procs(count, settings_);
-  const std::lock_guard resizing(resize_mutex_);
-  if (settings_.single_thread)
-    add_processors(count);
-  else if (count > processor_count())
-    on_short_lived_thread([&] { add_processors(count); });
-
-  lock held(mutex_);
-  const unsigned previous = procs_.exchange(count, std::memory_order_relaxed);
-  for (unsigned index = 0; index < processor_count(); ++index) {
-    processor& each = processor_at(index);
-    unlist_idle(each);
-    each.enabled.store(index < count, std::memory_order_relaxed);
-    if (each.status != processor::state::running) list_idle(each);
-    each.attention.store(true, std::memory_order_release);
-  }
-  // Some may be surplus now.
-  for (machine& each : machines_) each.wakeup.notify_one();
-  held.unlock();
+  const std::lock_guard only_one(resizer_);
+  add_processors(count);
+  const unsigned previous = procs_.exchange(count);
+  driver_->resize(count);
+  for (const auto& each : processors()) each->poll_requested = true;
   if (machine* const self = machine::here; self != nullptr && &self->home == this && count > 1)
     if (const processor_guard guard(*self); guard) self->share_processor();
-  look_once_more();
+  second_look();
   return previous;
 }
 
+machine& scheduler::add_machine() {
+  auto* const added = new machine(*this);
+  added->older = machines();
+  do {
+    added->index = added->older != nullptr ? added->older->index + 1 : 0;
+  } while (!machines_.newest.compare_exchange_weak(added->older, added));
+  return *added;
+}
+
+void scheduler::offer_hooks(std::unique_ptr<detail::hooks> made) noexcept {
+  if (detail::hooks* none = nullptr; hooks_.compare_exchange_strong(none, made.get()))
+    std::ignore = made.release();
+}
+
 bool scheduler::admit(routine& added) noexcept {
-  const lock held(mutex_);
-  if (finished_) return false;
-  ++counted_.spawned;
-  push_global(std::array{&added});
+  std::uint64_t before = admitted_.load();
+  do {
+    if ((before & finished) != 0) return false;
+  } while (!admitted_.compare_exchange_weak(before, before + 1));
+  added.cancels.begin(before);
+  inject_from_outside(added);
   return true;
 }
 
-bool scheduler::is_stopping() noexcept {
-  const lock held(mutex_);
-  return stopping_;
-}
-
 void scheduler::cancel_all() noexcept {
-  lock held(mutex_);
   stopping_ = true;
-  const unsigned count = processor_count();
-  held.unlock();
-  for (unsigned index = 0; index < count; ++index) processor_at(index).root.cancel();
+  full_fence();
+  for (const auto& each : processors()) each->root.cancel();
 }
 
 // A G is counted as spawned before it can be as finished. So if the finished, summed first, are as
 // many as the spawned, there was a moment with no G, and then no G was left to start another.
-statistics scheduler::totals() const noexcept {
-  statistics sum = counted_;
-  for (const machine& each : machines_) sum.finished += each.counted.finished.get();
-  for (const machine& each : machines_) each.add_counts_to(sum);
-  return sum;
+bool scheduler::has_gs(std::uint64_t admitted) const noexcept {
+  std::uint64_t alive = admitted & ~finished;
+  for (const machine* each = machines(); each != nullptr; each = each->older)
+    alive -= each->counted.finished.get();
+  for (const machine* each = machines(); each != nullptr; each = each->older)
+    alive += each->counted.spawned.get();
+  return alive != 0;
 }
 
 // Each M comes by here before it sleeps, so the last one to do so sees every count.
 bool scheduler::check_finished() noexcept {
-  if (finished_ || !stopping_) return finished_;
-  const statistics sum = totals();
-  if (sum.spawned != sum.finished) return false;
-  finished_ = true;
-  for (machine& each : machines_) each.wakeup.notify_one();
-  for (unsigned index = 0; index < processor_count(); ++index) processor_at(index).doorbell.ring();
-  if (monitor_ != nullptr) monitor_->wake();
-  on_finished_.notify_all();
+  full_fence();
+  if (!is_stopping()) return false;
+  std::uint64_t admitted = admitted_.load();
+  if ((admitted & finished) != 0) return true;
+  if (has_gs(admitted) || !admitted_.compare_exchange_strong(admitted, admitted | finished))
+    return (admitted & finished) != 0;
+  for (const auto& each : processors()) each->io().interrupt();
+  driver_->stop();
   return true;
-}
-
-bool scheduler::is_fresh() noexcept {
-  const lock held(mutex_);
-  const statistics sum = totals();
-  return !stopping_ && sum.spawned == sum.finished;
 }
 
 void scheduler::shutdown() noexcept {
   cancel_all();
-  lock held(mutex_);
-  if (settings_.single_thread) {
-    while (!check_finished()) {
-      held.unlock();
-      drive(true);
-      held.lock();
-    }
-    return;
-  }
-  on_finished_.wait(held, [&] { return check_finished(); });
-  held.unlock();
-  // No thread starts or retires any more. The rings close only after all have left.
-  const std::lock_guard one_joiner(resize_mutex_);
-  monitor_->join();
-  for (machine& each : machines_)
-    if (each.thread.joinable()) each.thread.join();
-  if (last_retired_.joinable()) last_retired_.join();
+  check_finished();
+  driver_->join();
 }
 
-void scheduler::take_turn() {
-  check_process();
-  // Pairs with the release in end_turn().
-  if (turn_taken_.exchange(true, std::memory_order_acquire))
-    throw_misuse("weft::runtime: it is single_thread, and another call is running it");
+void scheduler::inject(std::span<routine* const> added) noexcept {
+  if (forked()) return;
+  global_.push(added);
+  announce_work();
 }
 
-void scheduler::end_turn() noexcept { turn_taken_.store(false, std::memory_order_release); }
-
-void scheduler::drive(bool patient) noexcept {
-  // The caller may be in a catch block, or unwinding. Its exceptions are not the Gs'.
-  const exception_state callers = std::exchange(exceptions_of_this_thread(), {});
-  stop_polling(machines_.front());
-  if (!machines_.front().run(patient) && hosted_) processor_at(0).doorbell.ring();
-  exceptions_of_this_thread() = callers;
+void scheduler::inject_from_outside(routine& added) noexcept {
+  if (forked()) return;
+  visitors_.fetch_add(1, std::memory_order_relaxed);
+  inject(added);
+  visitors_.fetch_sub(1, std::memory_order_release);
 }
 
-void scheduler::end_drive() noexcept {
-  machines_.front().leave_loop();
-  processor_at(0).attention.store(true, std::memory_order_relaxed);
+void scheduler::second_look() noexcept {
+  if (idle_.second_look([this] { return has_work_to_take(); })) wake_idle_processor();
+}
+
+bool scheduler::has_work_to_take() noexcept {
+  WEFT_THIS_THREAD();
+  machine* const self = machine::here;
+  const std::span all = processors();
+  return global_.size() != 0 || idle_.find_busy(all.size(), 0, [&](unsigned index) {
+    if (self != nullptr) self->counted.probed.add();
+    const processor& each = *all[index];
+    return (each.queues.is_shared() && each.queues.size() != 0) || each.timers_overdue;
+  });
+}
+
+void scheduler::wake_idle_processor() noexcept {
+  const auto claimed = idle_.claim(procs_.load(), [this] { return has_work_to_take(); });
+  if (!claimed) return;
+  processor& wanted = *processors_[claimed->index];
+  if (claimed->was == idle_set::state::polling) return wanted.io().interrupt();
+  driver_->start(wanted, true);
+}
+
+// An M that goes idle looks at `poll_requested` after a fence, as in idle_set.h.
+void scheduler::wake(processor& wanted) noexcept {
+  if (forked()) return;
+  wanted.poll_requested = true;
+  if (idle_.has({wanted.index, idle_set::state::polling})) wanted.io().interrupt();
+  if (idle_.take({wanted.index, idle_set::state::free})) driver_->start(wanted, false);
 }
 
 statistics scheduler::stats() {
   check_process();
-  lock held(mutex_);
-  statistics sum = totals();
-  sum.procs = procs();
-  sum.idle_procs = idle_count_.load();
-  sum.threads = machines_.size();
+  statistics sum;
+  for (const machine* each = machines(); each != nullptr; each = each->older)
+    sum.finished += each->counted.finished.get();
+  for (const machine* each = machines(); each != nullptr; each = each->older)
+    each->add_counts_to(sum);
+  sum.spawned += admitted_.load() & ~finished;
+  sum.procs = procs_.load();
+  sum.idle_procs = idle_.count(sum.procs);
   sum.global_queue = global_.size();
-  held.unlock();
-  for (unsigned index = 0; index < processor_count(); ++index) {
-    sum.timers += processor_at(index).timers.size();
-    if (index < sum.procs) sum.local_queues.push_back(processor_at(index).queued());
+  sum.shared_locks = global_.locks_taken();
+  driver_->add_counts_to(sum);
+  for (const auto& each : processors()) {
+    sum.timers += each->timers.size();
+    sum.overflowed += each->queues.overflowed.get();
+    if (each->index < sum.procs) sum.local_queues.push_back(each->queues.size());
   }
   return sum;
 }

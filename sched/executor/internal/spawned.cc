@@ -33,6 +33,7 @@ void spawned::launch(const placement& where, std::source_location from) {
     in_handler = creator != nullptr && creator->in_handler;
     node.open(where.parent != nullptr ? *where.parent : self->last_processor().root);
     if (watcher_ != nullptr) watcher_->child_started();
+    cancels.begin(self->counted.spawned.get() + self->index * 97);
     self->counted.spawned.add();
     self->push_back(*this);
   }
@@ -42,7 +43,7 @@ void spawned::launch(const placement& where, std::source_location from) {
 void spawned::launch_from_outside(const placement& where) {
   home = where.home != nullptr ? where.home : &scheduler::current("go");
   home->check_process();
-  node.open(where.parent != nullptr ? *where.parent : home->processor_at(0).root);
+  node.open(where.parent != nullptr ? *where.parent : home->processors()[0]->root);
   // A scope keeps its runtime from ending, so only run() can be left with a child that never was.
   if (watcher_ != nullptr) watcher_->child_started();
   if (!home->admit(*this)) throw_misuse("weft::runtime: it has shut down, and starts no more Gs");

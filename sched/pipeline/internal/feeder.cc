@@ -28,9 +28,9 @@ class feeder_stopper {
  public:
   static task<> run(std::shared_ptr<feeder_stopper> self, task<> work) {
     const auto body = [&](scope& inside) -> task<> {
-      self->tie(&inside);
+      self->attach(&inside);
       const failure ended = co_await failure_of(std::move(work));
-      self->tie(nullptr);
+      self->attach(nullptr);
       if (ended) ended.raise();
     };
     co_await shield(with_scope(body));
@@ -38,20 +38,20 @@ class feeder_stopper {
 
   void stop() noexcept {
     const spin_guard hold(lock_);
-    pulled_ = true;
-    if (tied_ != nullptr) tied_->cancel();
+    stopped_ = true;
+    if (scope_ != nullptr) scope_->cancel();
   }
 
  private:
-  void tie(scope* to) noexcept {
+  void attach(scope* to) noexcept {
     const spin_guard hold(lock_);
-    tied_ = to;
-    if (pulled_ && tied_ != nullptr) tied_->cancel();
+    scope_ = to;
+    if (stopped_ && scope_ != nullptr) scope_->cancel();
   }
 
   spinlock lock_;
-  bool pulled_ = false;
-  scope* tied_ = nullptr;
+  bool stopped_ = false;
+  scope* scope_ = nullptr;
 };
 
 running_feeder::running_feeder(task<> work)

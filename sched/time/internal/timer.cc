@@ -17,14 +17,14 @@ void detail::timer::set(time_point due) {
   keeper_ = &machine::here->last_processor();
   keeper_->timers.add(*this, due);
   // The P has gone to another M, which may be asleep until a later time.
-  if (!guard) keeper_->home.attend(*keeper_);
+  if (!guard) keeper_->home.wake(*keeper_);
 }
 
 bool detail::timer::clear() noexcept { return keeper_->timers.remove(*this); }
 
 bool detail::timer::move_to(time_point due) noexcept {
   if (!keeper_->timers.move(*this, due)) return false;
-  keeper_->home.attend(*keeper_);
+  keeper_->home.wake(*keeper_);
   return true;
 }
 

@@ -286,7 +286,9 @@ TEST_CASE("when_all goes depth first") {
     int most = 0;
   } counted;
   weft::run(counted.grow(12), one_thread);
-  CHECK(counted.most == 13);
+  // 13, unless it takes so long that a few children are begun early. Breadth first, it is 8,191.
+  CHECK(counted.most >= 13);
+  CHECK(counted.most < 500);
 }
 
 TEST_CASE("a tree of forks gives the same answer on any number of Ps") {

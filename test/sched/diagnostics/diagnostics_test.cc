@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <weft/core/context/internal/symbols.h>
-#include <weft/sched/diagnostics/internal/text.h>
+#include <weft/sched/internal/text.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
 #include <weft/weft.h>
@@ -143,7 +143,7 @@ TEST_CASE("a fiber shows its backtrace, between the tasks above and below it") {
             !detail::symbolize(detail::return_addresses(nullptr))[0].function.empty();
         const std::string frame = named ? "\n  in fiber_body" : "\n  in 0x";
         check_has(text, {"fiber \"parser\"", "in inner", line(wait_line), frame});
-        check_has(text, {"task, started at test/sched/" + line(started), "in inner",
+        check_has(text, {"task, started at test/sched/diagnostics/" + line(started), "in inner",
                          line(wait_line), frame, line(started)});
       },
       one_thread);
@@ -298,7 +298,8 @@ TEST_CASE("a signal gives a dump although the only P is stuck") {
     text = errors.read_lines(3);
     spinning = false;
   }
-  check_has(text, {"1 G: 1 running", "\"spinner\", started at test/sched/", ": running"});
+  check_has(text,
+            {"1 G: 1 running", "\"spinner\", started at test/sched/diagnostics/", ": running"});
   CHECK((std::signal(SIGUSR1, SIG_DFL) == SIG_DFL));
 }
 

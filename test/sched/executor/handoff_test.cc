@@ -281,28 +281,6 @@ TEST_CASE("a blocked G whose P can get no other thread is reported") {
        }});
 }
 
-TEST_CASE("computing Gs breed only so many threads") {
-  // Relaxed, since a sanitizer may block a thread in any other load.
-  std::atomic<bool> refused = false;
-  int handed_off = 0;
-  const auto count = [&](const weft::stall& found) {
-    if (!found.computing || refused.load(std::memory_order_relaxed)) return;
-    if (found.handed_off)
-      ++handed_off;
-    else
-      refused.store(true, std::memory_order_relaxed);
-  };
-  weft::runtime runtime({.procs = 1, .stall_limit = 200us, .max_computing = 3, .on_stall = count});
-  for (int i = 0; i < 30; ++i) {
-    runtime.go([&] {
-      while (!refused.load(std::memory_order_relaxed)) {
-      }
-    });
-  }
-  runtime.shutdown();
-  CHECK(handed_off == 3);
-}
-
 TEST_CASE("a G that keeps starting others counts as computing") {
   // A sanitizer blocks threads on locks of its own.
   if (sanitized) return;

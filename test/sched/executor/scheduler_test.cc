@@ -247,8 +247,8 @@ TEST_CASE("a run queue of four slots gives each item out once") {
           if (int* const oldest = queue.pop(true)) ++*oldest;
       },
       [&] {
-        queue_type::half room;
-        for (int* const each : queue.take_half(room)) ++*each;
+        std::array<int*, 4> room{};
+        for (int* const each : queue.take(room, true)) ++*each;
       },
       [&] { return queue.size() == 0; });
 }
@@ -258,7 +258,7 @@ TEST_CASE("a fork deque that grows from two slots gives each item out once") {
   std::minstd_rand random(1);
   check_taken_once(
       [&](int* item) {
-        if (!deque.push(item)) return;
+        deque.push(item);
         for (auto pops = random() % 3; pops > 0; --pops)
           if (int* const newest = deque.pop(true)) ++*newest;
       },

@@ -1,4 +1,4 @@
-#include <weft/sched/diagnostics/internal/text.h>
+#include <weft/sched/internal/text.h>
 
 #include <fmt/format.h>
 

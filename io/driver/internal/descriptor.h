@@ -1,8 +1,6 @@
 // The descriptors that the runtime keeps for itself.
 #pragma once
 
-#include <ctime>
-
 #include <weft/sched/time/clock.h>
 
 namespace weft::detail {
@@ -21,33 +19,24 @@ class owned_descriptor {
   int number_;
 };
 
-// Wakes the M that sleeps on a P. It is an eventfd that the M polls beside the P's poller, and not
-// a request on the ring, which would tie the M to the ring for as long as nobody rang.
-class bell {
+// A descriptor that is readable from set() until clear().
+class event_descriptor : public owned_descriptor {
  public:
-  bell();
-  void ring() noexcept;
-  void silence() noexcept;
-  [[nodiscard]] int descriptor() const noexcept { return event_.get(); }
-
- private:
-  owned_descriptor event_;
+  event_descriptor();
+  void set() const noexcept;
+  void clear() const noexcept;
 };
 
 // A descriptor that becomes readable at a time on the steady clock.
-class alarm_clock {
+class timer_descriptor : public owned_descriptor {
  public:
-  alarm_clock();
+  timer_descriptor();
   // It is unreadable until `due`. time_point::max() never comes.
   void set(time_point due) noexcept;
   [[nodiscard]] time_point due() const noexcept { return due_; }
-  [[nodiscard]] int descriptor() const noexcept { return timer_.get(); }
 
  private:
-  owned_descriptor timer_;
   time_point due_ = time_point::max();
 };
-
-timespec to_timespec(std::chrono::nanoseconds length) noexcept;
 
 }  // namespace weft::detail

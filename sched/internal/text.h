@@ -1,4 +1,4 @@
-// How dumps and traces word things.
+// How errors, dumps and traces word things.
 #pragma once
 
 #include <source_location>

@@ -1,0 +1,37 @@
+// The io_uring poller. It uses the ring of whichever M holds its P: a connection waits there with a
+// poll, and sockets move their bytes there in batches, with calls that never wait.
+//
+// A ring is frozen while its thread is stalled, and a frozen poll keeps its file open. So the P's
+// epoll, which the ring polls in turn and which holds no file, has two uses:
+// - When the P changes Ms, the waits that it left in the old ring move there. They move once,
+//   however many Ms the P goes through next. Should such a connection be closed, it is shut down.
+// - What shutdown() cannot end always waits there: a listener, a pipe, a datagram socket, and a
+//   descriptor that others may share.
+//
+// On an M that can get no ring, it works as the epoll poller does.
+#pragma once
+
+#include <weft/io/driver/internal/epoll_poller.h>
+#include <weft/io/driver/internal/ring.h>
+
+namespace weft::detail {
+
+class uring_poller final : public epoll_poller {
+ public:
+  void poll(thread_io& self) noexcept override;
+  void sleep(thread_io& self, time_point until) noexcept override;
+
+ private:
+  // The keys of its requests in a ring. A slot's is its index plus `first_slot`.
+  static constexpr std::uint32_t of_wake_up = 0, of_epoll = 1, first_slot = 2;
+
+  bool bind(ring& own) noexcept;
+  void start(index at) noexcept;
+  void finish(std::uint32_t key, int outcome) noexcept;
+  void abort(index at) noexcept override;
+
+  ring* ring_ = nullptr;
+  std::size_t waiting_ = 0;  // in that ring
+};
+
+}  // namespace weft::detail

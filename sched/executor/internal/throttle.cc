@@ -1,0 +1,78 @@
+#include <weft/sched/executor/internal/throttle.h>
+
+#include <algorithm>
+#include <cstring>
+#include <typeinfo>
+
+namespace weft::detail {
+
+throttle::site throttle::site_of(const routine& paused) noexcept {
+  std::uintptr_t code = 0;
+  // With clang and g++, a frame begins with the address of the function that resumes it.
+  if (paused.frame) std::memcpy(&code, paused.frame.address(), sizeof code);
+  site hash = paused.origin.line();
+  for (const std::uintptr_t part : {reinterpret_cast<std::uintptr_t>(paused.origin.file_name()),
+                                    reinterpret_cast<std::uintptr_t>(&typeid(paused)), code})
+    hash = (hash ^ part) * 0x9e3779b97f4a7c15U;
+  return hash | 1U;
+}
+
+bool throttle::defer(routine& paused, site from) noexcept {
+  const bool is_fresh = !paused.was_deferred;
+  paused.was_deferred = false;
+  if (!closed_.load(std::memory_order_relaxed) || !suspects(from)) return false;
+  const shared_guard hold(lock_);
+  if (!closed_) return false;
+  paused.was_deferred = true;
+  deferred_.push_back({&paused, is_fresh});
+  size_ = deferred_.size();
+  return true;
+}
+
+void throttle::for_each(const std::function<void(routine&)>& visit) {
+  const shared_guard hold(lock_);
+  for (const entry& each : deferred_) visit(*each.paused);
+}
+
+void throttle::suspect(site from, time_point now) noexcept {
+  if (from != 0) suspects_[from % suspects_.size()].store(from, std::memory_order_relaxed);
+  changed_at_ = now;
+  burst_ = 1;
+}
+
+std::vector<routine*> throttle::update(std::size_t computing, std::size_t limit,
+                                       time_point now) noexcept {
+  if (std::exchange(computing_, computing) != computing) changed_at_ = now;
+  const auto quiet = static_cast<std::size_t>((now - changed_at_) / unit_);
+  const bool was_active = active_;
+  active_ = computing >= limit || size() != 0 || closed_ ||
+            (quiet < 100 && (was_active || computing > 1));
+  if (!active_) {
+    if (was_active)
+      for (std::atomic<site>& each : suspects_) each.store(0, std::memory_order_relaxed);
+    return {};
+  }
+
+  std::vector<routine*> freed;
+  const shared_guard hold(lock_);
+  closed_ = computing >= limit && (computing >= ceiling_ || quiet < 10 * (1 + computing - limit));
+  if (computing < limit) {
+    retries_ = 0;
+    // From both ends: the oldest so that none starves, and the newest since it may be brief.
+    while (!deferred_.empty() && freed.size() < (limit - computing) * burst_) {
+      const bool oldest = let_go_++ % 2 == 0;
+      freed.push_back((oldest ? deferred_.front() : deferred_.back()).paused);
+      oldest ? deferred_.pop_front() : deferred_.pop_back();
+    }
+    burst_ = freed.empty() ? 1 : std::min<std::size_t>(2 * burst_, 1024);
+  } else if (!closed_ && !deferred_.empty()) {
+    const bool all = quiet >= std::size_t{200} << retries_;
+    retries_ += all ? 1 : 0;
+    for (; !deferred_.empty() && (all || deferred_.back().is_fresh); deferred_.pop_back())
+      freed.push_back(deferred_.back().paused);
+  }
+  size_ = deferred_.size();
+  return freed;
+}
+
+}  // namespace weft::detail
