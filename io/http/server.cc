@@ -1,5 +1,8 @@
 #include <weft/io/http/server.h>
 
+#include <cstdint>
+#include <vector>
+
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/server_connection.h>
 #include <weft/io/net/internal/descriptor_share.h>
@@ -66,13 +69,18 @@ task<> serve_peer(transport peer, detail::service with) {
 
 task<> serve(tcp_listener& listener, handler respond, server_options options) {
   check_options(options);
-  event crowded;
+  // One for each of the listener's shards, which have an event `draining` each.
+  struct alignas(64) padded_event : event {};
+  std::vector<padded_event> crowded(31);
   const auto make_room = [&] {
-    crowded.set();
-    crowded.reset();
+    for (event& each : crowded) {
+      each.set();
+      each.reset();
+    }
   };
   const auto serve_one = [&](tcp_stream peer, event& draining) {
-    return serve_peer(transport(std::move(peer)), {respond, options, draining, crowded});
+    const event& own = crowded[reinterpret_cast<std::uintptr_t>(&draining) % crowded.size()];
+    return serve_peer(transport(std::move(peer)), {respond, options, draining, own});
   };
   const serve_options limits{connection_limit(options), options.drain_timeout,
                              options.keep_listening, make_room};

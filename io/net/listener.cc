@@ -5,6 +5,9 @@
 //   connections   shielded: accepts until `draining`, then empties the listener's queue and closes
 //                 it, and waits for the handlers
 //   grace         shielded: `draining`, and then the drain timeout; its end cancels the handlers
+//
+// One G, the lead, waits for connections and deals with limits and errors. Under load it starts
+// helpers, up to one for each other P, which accept in batches until the queue is empty.
 #include <weft/io/net/listener.h>
 
 #include <fmt/format.h>
@@ -15,11 +18,13 @@
 #include <chrono>
 #include <stdexcept>
 #include <system_error>
+#include <vector>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/driver/readiness.h>
 #include <weft/io/net/internal/descriptor_share.h>
+#include <weft/io/net/internal/handler_shards.h>
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/channel/select.h>
@@ -27,6 +32,7 @@
 #include <weft/sched/executor/report.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/executor/yield.h>
+#include <weft/sched/stats.h>
 #include <weft/sched/time/sleep.h>
 
 namespace weft::detail {
@@ -36,6 +42,12 @@ using namespace std::chrono_literals;
 
 // For the handshakes that are under way when a server stops: each needs one round trip.
 constexpr std::chrono::nanoseconds handshake_time = 100ms;
+
+// Far from the limit on connections, this many are accepted for each look at the counts.
+constexpr std::size_t batch = 32;
+constexpr unsigned most_shards = 32;
+// Until then a server uses one shard and no helper, and so is one scope in a dump.
+constexpr std::size_t busy_after = 1024;
 
 // These belong to a connection that failed while it was queued, and not to the listener.
 bool is_peers_fault(int outcome) noexcept {
@@ -74,6 +86,11 @@ class queued_acceptance final : acceptance {
     }
     return conclude();
   }
+  // One attempt, for a caller that keeps the listener open.
+  result<endpoint_owner> take_pinned() {
+    outcome_ = attempt_pinned();
+    return conclude();
+  }
 };
 
 std::atomic<std::size_t> servers_running = 0;
@@ -102,6 +119,8 @@ class server {
   }
 
  private:
+  using place = handler_shards::place;
+
   task<> await_stop() {
     try {
       co_await over_.wait();
@@ -110,44 +129,82 @@ class server {
       // Before any client is told to leave, so that it does not come straight back.
       if (stopped_ && closes_listener_ && gate_.refuse_new_clients(*on_))
         queue_complete_ = now() + std::min(handshake_time, drain_timeout_.length() / 2);
-      draining_.set();
+      is_draining_ = true;
+      shards_.drain();
     }
   }
 
   task<> serve_and_drain() {
-    const auto connections = [this](scope& handlers) -> task<> {
-      const auto first = co_await when_any(draining_.wait(), accept_all(handlers));
-      const bool was_closed = std::get<1>(first).has_value();
-      if (!was_closed && closes_listener_) co_await accept_the_rest(handlers);
-    };
-    co_await when_any(with_scope(connections), grace());
+    co_await when_any(shards_.run(connections()), grace());
     over_.set();
   }
 
+  task<> connections() {
+    const auto first = co_await when_any(shards_[0].draining.wait(), accept_all());
+    const bool was_closed = std::get<1>(first).has_value();
+    if (!was_closed && closes_listener_) co_await accept_the_rest();
+  }
+
   task<> grace() {
-    co_await draining_.wait();
+    co_await shards_[0].draining.wait();
     co_await sleep(drain_timeout_);
   }
 
   // Until the listener is closed.
-  task<> accept_all(scope& handlers) {
-    for (;;) {
-      if (!has_room()) co_await await_room();
+  task<> accept_all() {
+    for (bool far = false;;) {
+      if (accepted_ % batch == 0) far = accepted_ >= busy_after && is_far_from_limit();
+      if (!far && !has_room()) co_await await_room();
       result<endpoint_owner> peer = co_await attempt(basic_accept_operation<endpoint_owner>(on_));
       if (peer.error() == std::errc::bad_file_descriptor) co_return;
-      if (peer)
-        start_handler(handlers, std::move(peer).value());
-      else
+      if (!peer) {
         co_await pause_for(peer.failure());
+        continue;
+      }
+      start_next_handler(std::move(peer).value());
+      if (far && accepted_ % batch == 0) start_helper(accepted_ / batch % shards_.size());
     }
   }
 
-  task<> accept_the_rest(scope& handlers) {
+  void start_helper(std::size_t shard) {
+    if (helpers_.load() + 1 >= shards_.size()) return;
+    ++helpers_;
+    shards_[shard].handlers->go(&server::help, this, shard);
+  }
+
+  task<> help(std::size_t shard) {
+    struct counted {
+      ~counted() {
+        --in.helpers_;
+        in.shards_.tell_of_room();
+      }
+      server& in;
+    } const until_return{*this};
+    std::vector<endpoint_owner> peers;
+    peers.reserve(batch);
+    // Errors are left for the lead to meet.
+    const auto accept_batch = [&](io_system& /*system*/, handle /*socket*/) {
+      for (queued_acceptance next(on_); peers.size() < batch && !is_draining_;) {
+        result<endpoint_owner> peer = next.take_pinned();
+        if (!peer) break;
+        peers.push_back(std::move(peer).value());
+      }
+      return 0;
+    };
+    for (; is_far_from_limit(); peers.clear()) {
+      on_->use(accept_batch);
+      for (endpoint_owner& each : peers) start_handler(shard, std::move(each));
+      if (peers.size() < batch) break;
+      co_await yield();
+    }
+  }
+
+  task<> accept_the_rest() {
     // Also if the drain timeout comes first.
     const endpoint_owner closes_at_the_end(on_);
     // Handlers that run until that timeout would otherwise keep the queue out.
-    most_at_stop_ = handlers_.load() + descriptor_share::of_servers().size() / 4;
-    if (queue_complete_) (void)co_await when_any(accept_all(handlers), sleep(*queue_complete_));
+    most_at_stop_ = shards_.running() + descriptor_share::of_servers().size() / 4;
+    if (queue_complete_) (void)co_await when_any(accept_all(), sleep(*queue_complete_));
     // Nothing waits between finding the queue empty and closing it, as clients may still be coming.
     for (;;) {
       result<endpoint_owner> peer = queued_acceptance(on_).take();
@@ -156,7 +213,7 @@ class server {
         co_return;
       if (peer) {
         co_await await_room();
-        start_handler(handlers, std::move(peer).value());
+        start_next_handler(std::move(peer).value());
         co_await yield();
       } else {
         co_await pause_for(peer.failure());
@@ -171,10 +228,19 @@ class server {
     co_await sleep(pause_);
   }
 
+  // Whether the lead and every helper may take a batch.
+  [[nodiscard]] bool is_far_from_limit() const noexcept {
+    const std::size_t margin = 2 * batch * shards_.size();
+    if (most_handlers_) return shards_.running() + margin <= *most_handlers_;
+    const descriptor_share& share = descriptor_share::of_servers();
+    return share.taken() + descriptor_share::of_lingering().taken() + margin <= share.size();
+  }
+
   [[nodiscard]] bool has_room() const noexcept {
-    if (most_handlers_) return handlers_.load() < *most_handlers_;
+    if (const std::size_t reserved = helpers_ * batch; most_handlers_)
+      return shards_.running() + reserved < *most_handlers_;
     descriptor_share& share = descriptor_share::of_servers();
-    const std::size_t own = handlers_.load();
+    const std::size_t own = shards_.running();
     if (share.has_room(on_->system) || own < most_at_stop_) return true;
     // However many connections the other servers hold, this one has half of an even part.
     return own + descriptor_share::of_lingering().taken() < share.size() / (2 * servers_running) ||
@@ -182,9 +248,11 @@ class server {
   }
 
   task<> await_room() {
-    for (handler_ended_.reset(); !has_room(); handler_ended_.reset()) {
+    shards_.wants_room = true;
+    event& changed = shards_.room_changed;
+    for (changed.reset(); !has_room(); changed.reset()) {
       if (most_handlers_) {
-        co_await handler_ended_.wait();
+        co_await changed.wait();
         continue;
       }
       if (now() >= next_call_ && try_select(ready_operation::to_read(on_))) {
@@ -192,8 +260,9 @@ class server {
         if (on_full_) on_full_();
       }
       // Another server's handler may end, or the limit may be raised.
-      co_await select(handler_ended_.wait(), sleep(100ms));
+      co_await select(changed.wait(), sleep(100ms));
     }
+    shards_.wants_room = false;
   }
 
   void report_share() const {
@@ -207,39 +276,23 @@ class server {
                  failure::system({EMFILE, std::system_category()}, what).exception());
   }
 
-  void start_handler(scope& handlers, endpoint_owner peer) {
+  void start_next_handler(endpoint_owner peer) {
     pause_ = 0ms;
-    handlers.go([this, peer = std::move(peer), taken = place(*this)]() mutable {
-      return handle_one(std::move(peer), std::move(taken));
-    });
+    start_handler(++accepted_ < busy_after ? 0 : accepted_ % shards_.size(), std::move(peer));
   }
 
-  // Counts a handler, however it ends.
-  class place {
-   public:
-    explicit place(server& in) noexcept
-        : in_(&in), descriptor_(descriptor_share::of_servers().take(in.on_->system)) {
-      ++in.handlers_;
-    }
-    place(place&& other) noexcept
-        : in_(std::exchange(other.in_, nullptr)), descriptor_(std::move(other.descriptor_)) {}
-    ~place() {
-      if (in_ == nullptr) return;
-      descriptor_.reset();
-      --in_->handlers_;
-      in_->handler_ended_.set();
-    }
-
-   private:
-    server* in_;
-    descriptor_share::claim descriptor_;
-  };
+  void start_handler(std::size_t shard, endpoint_owner peer) {
+    shards_[shard].handlers->go(
+        [this, peer = std::move(peer), taken = place(shards_, shard, on_->system)]() mutable {
+          return handle_one(std::move(peer), std::move(taken));
+        });
+  }
 
   task<> handle_one(endpoint_owner peer, place given) {
     const place taken = std::move(given);
     const handler_mark as_handler;
     const address from = peer.ref->name;
-    const result<> handled = co_await attempt(handler_(std::move(peer), draining_));
+    const result<> handled = co_await attempt(handler_(std::move(peer), taken.draining()));
     if (handled) co_return;
     const std::string who = on_->label.empty() ? from.to_string() : "a client of " + on_->label;
     report_error("the handler for " + who + " failed", handled.failure());
@@ -253,12 +306,13 @@ class server {
   std::optional<std::size_t> most_handlers_;
   std::size_t most_at_stop_ = 0;
   const std::function<void()>& on_full_;
-  std::atomic<std::size_t> handlers_ = 0;
-  event handler_ended_;
+  handler_shards shards_{std::min(procs(), most_shards)};
+  std::size_t accepted_ = 0;  // by the lead
+  std::atomic<std::size_t> helpers_ = 0;
   std::chrono::milliseconds pause_ = 0ms;
   time_point next_call_ = time_point::min();  // of on_full_
-  std::optional<time_point> queue_complete_;  // written before `draining_` is set
-  event draining_;
+  std::optional<time_point> queue_complete_;  // written before `draining` is set
+  std::atomic<bool> is_draining_ = false;
   event over_;
   bool stopped_ = false;
 };
@@ -267,10 +321,14 @@ class server {
 
 acceptance::acceptance(endpoint_ref on) : io_operation(std::move(on), action::accept) {}
 
-bool acceptance::try_once() noexcept {
+int acceptance::attempt_pinned() noexcept {
   data = on_->label.empty() ? &peer_ : nullptr;
   size = sizeof peer_;
-  outcome_ = on_->use([&](io_system& system, handle /*socket*/) { return system.attempt(*this); });
+  return on_->system.attempt(*this);
+}
+
+bool acceptance::try_once() noexcept {
+  outcome_ = on_->use([&](io_system& /*system*/, handle /*socket*/) { return attempt_pinned(); });
   return outcome_ != -EAGAIN && !is_peers_fault(outcome_);
 }
 

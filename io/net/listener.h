@@ -59,6 +59,7 @@ class acceptance : public io_operation {
   result<endpoint_owner> conclude();
   // Makes one call that does not wait. False if it found no sound connection.
   bool try_once() noexcept;
+  int attempt_pinned() noexcept;
 
  private:
   bool enlist() final;

@@ -60,10 +60,17 @@ bool descriptor_share::has_room(const io_system& on) noexcept {
   return count < most;
 }
 
-descriptor_share::claim descriptor_share::take(const io_system& on) noexcept {
+std::size_t descriptor_share::taken() const noexcept {
+  std::size_t sum = 0;
+  for (const part& each : parts_) sum += each.taken.load(std::memory_order_relaxed);
+  return sum;
+}
+
+descriptor_share::claim descriptor_share::take(const io_system& on, std::size_t shard) noexcept {
   if (&on != &kernel_system()) return nullptr;
-  taken_.fetch_add(1, std::memory_order_relaxed);
-  return claim(this);
+  part& mine = parts_[shard % parts_.size()];
+  mine.taken.fetch_add(1, std::memory_order_relaxed);
+  return claim(&mine);
 }
 
 }  // namespace weft::detail
