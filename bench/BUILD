@@ -23,6 +23,7 @@ weft_binary(
     )
     for name, library in [
         ("churn", "//:weft"),
+        ("contention", "//:http"),
         ("scale", "//:weft"),
         ("sim_seeds", "//:sim"),
         ("stalls", "//:weft"),

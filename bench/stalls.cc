@@ -1,5 +1,5 @@
 // What the scheduler does about Gs that block or compute, and what it costs while idle.
-// usage: stalls idle | pause | compute [GS [MILLISECONDS]]
+// usage: stalls idle | pause | crowd | dump | compute [GS [MILLISECONDS]]
 #include <sys/socket.h>
 #include <weft/weft.h>
 
@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <cstdio>
 #include <ctime>
 #include <string>
@@ -81,6 +82,46 @@ void pause_with(bool spins, unsigned stuck_already) {
               spins ? "spinning" : "sleeping", stuck_already, timer.count(), socket.count());
 }
 
+// How late a 1 ms sleep ends: the first time, and at worst in the second that follows `until`.
+task<> time_sleeps(const char* beside, std::predicate auto until) {
+  const auto late = []() -> task<milliseconds> {
+    const weft::time_point due = weft::now() + 1ms;
+    co_await weft::sleep(due);
+    co_return weft::now() - due;
+  };
+  const milliseconds first = co_await late();
+  while (!until()) co_await weft::sleep(1ms);
+  milliseconds worst{};
+  for (const auto end = weft::now() + 1s; weft::now() < end;)
+    worst = std::max(worst, co_await late());
+  std::printf("%s: a timer is %.1f ms late, and then at most %.1f ms; %zu threads\n", beside,
+              first.count(), worst.count(), weft::stats().threads);
+}
+
+// On one P, Gs that all get stuck at once.
+void crowd(const char* name, bool spins, int count) {
+  std::atomic<bool> released = false;
+  weft::run(
+      [&]() -> task<> {
+        for (int i = 0; i < count; ++i) weft::go(stay_stuck, spins, std::cref(released));
+        co_await time_sleeps(name, [] { return weft::stats().global_queue == 0; });
+        released = true;
+      },
+      {.procs = 1});
+}
+
+void dump_beside_timer() {
+  const weft::event never;
+  weft::runtime runtime({.procs = 1});
+  for (int i = 0; i < 100'000; ++i) runtime.go([&]() -> task<> { co_await never.wait(); });
+  runtime.run(weft::sleep(100ms));
+  runtime.go([]() -> task<> {
+    co_await weft::sleep(100ms);
+    (void)weft::dump();
+  });
+  runtime.run(time_sleeps("a dump of 100,000 Gs", [] { return true; }));
+}
+
 void compute(int count, milliseconds each) {
   const auto burn = [each] {
     for (const auto end = cpu_time(CLOCK_THREAD_CPUTIME_ID) + each;
@@ -117,11 +158,18 @@ int main(int argc, char** argv) {
   } else if (what == "pause") {
     for (const bool spins : {false, true})
       for (const unsigned already : {0U, 12U}) pause_with(spins, already);
+  } else if (what == "crowd") {
+    crowd("1 blocker", false, 1);
+    crowd("200 blockers", false, 200);
+    crowd("200 spinners", true, 200);
+    crowd("10,000 spinners", true, 10'000);
+  } else if (what == "dump") {
+    dump_beside_timer();
   } else if (what == "compute") {
     compute(argc > 2 ? std::stoi(argv[2]) : 10'000,
             milliseconds(argc > 3 ? std::stod(argv[3]) : 50));
   } else {
-    std::fputs("usage: stalls idle | pause | compute [GS [MILLISECONDS]]\n", stderr);
+    std::fputs("usage: stalls idle | pause | crowd | dump | compute [GS [MILLISECONDS]]\n", stderr);
     return 2;
   }
 }

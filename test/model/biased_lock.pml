@@ -1,4 +1,4 @@
-// The lock of sched/channel/internal/biased_lock.h. Two threads take it three times each, and either may be
+// The lock of biased_lock.h. Two threads take it three times each, and either may be
 // given the bias at any of them. They are never inside together, and each sees all that the other
 // wrote.
 //

@@ -1,4 +1,4 @@
-// How a G parks: wake(), interrupt(), settle() and recall() of sched/executor/internal/routine.h, with
+// How a G parks: wake(), interrupt(), settle() and recall() of park_state.h, with
 // waiter::begin() and the part of machine::execute() that calls them.
 //
 // A G waits twice, on either of two Ms, while a source wakes it and a third thread may cancel it.

@@ -1,11 +1,10 @@
 // Taking a P from an M that did not announce itself: enter(), leave(), dispute() and seize() of
-// sched/executor/internal/machine.h, with membarrier and without.
+// machine.h, with membarrier and without.
 //
-// An M enters the runtime three times, perhaps with a nested guard, while the monitor tries twice
-// to take its P. Two threads never use the P at once, and its next owner sees all that the M wrote.
+// An M enters the runtime three times, perhaps with a nested guard, and may give its P up, while the
+// monitor tries twice to take it. Two threads never use the P at once, and its next owner sees all that the M wrote.
 //
-// It leaves out how the monitor picks its moment (here: any), and how the M finds a P again, which
-// happens under the scheduler's lock.
+// It leaves out how the monitor picks its moment (here: any), and which P an M finds again.
 
 #define INSIDE 0
 #define TENURE 1
@@ -21,7 +20,7 @@
 
 bool started;
 byte when_held;
-byte users, uses;  // the truth about the P, which no thread can see
+byte users, uses, owners;  // the truth about the P and its next owners, which no thread can see
 
 inline use_processor() {
   atomic { users++; assert(users == 1 && load(CONTENTS) == uses) }
@@ -78,6 +77,7 @@ active proctype machine() {
       use_processor();
       if
       :: enter(); assert(seen != LOST); use_processor()
+      :: store(TENURE, LOST); locked(owners++; assert(owners == 1))  // release(), and the idle set
       :: skip
       fi
     :: else
@@ -91,10 +91,15 @@ active proctype monitor() {
   bool outside;
   started;
   for (round : 1 .. 2) {
-    store(TENURE, CONTESTED);
-#ifndef WITHOUT_FENCE_IN_SEIZE
-    fence();
+#ifndef WITHOUT_SWAP_TO_CONTEST
+    locked(seen = memory[TENURE]; memory[TENURE] = (seen == LOST -> LOST : CONTESTED));
+#else
+    locked(seen = when_held; memory[TENURE] = CONTESTED);
 #endif
+    if
+    :: seen == LOST -> break
+    :: else
+    fi;
 #ifndef WITHOUT_MEMBARRIER
     when_held == FENCED || (fence() && drained(0));
 #endif
@@ -105,7 +110,7 @@ active proctype monitor() {
     locked(seen = CONTESTED; memory[TENURE] = (outside -> LOST : when_held));
 #endif
     if
-    :: seen == CONTESTED && outside -> use_processor(); break  // as the next owner
+    :: seen == CONTESTED && outside -> atomic { owners++; assert(owners == 1) }; use_processor(); break
     :: else
     fi
   }

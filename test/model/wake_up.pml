@@ -1,12 +1,13 @@
-// How Ms sleep and are woken: the protocol of sched/executor/internal/scheduler.h, and machine::find_work().
+// How Ms sleep and are woken: the protocol of idle_set.h, and machine::find_work().
 //
 // There are as many Gs as Ps. Each is started by another G or from outside, at any moment, and
-// keeps its M until all have begun. So one lost wake-up is a deadlock.
+// keeps its M until all have begun. So one lost wake-up is a deadlock. A polling M may also wake by
+// itself, and race a claim for its P's bit.
 //
 // It leaves out the monitor, timers and I/O, which must not be needed; blocking calls; and the lack
 // of threads: each P has its M, for which polling and sleeping are alike. The run-next slot and the
-// fork deque are announced as the queue is. The fence in look_once_more() follows a locked
-// instruction, so only a weaker processor than this one would miss it.
+// children are announced as the queue is. The fence in second_look() follows a locked instruction,
+// so only a weaker processor would miss it: memory_model_test.cc checks that one.
 
 #define PROCS 2
 #define GLOBAL PROCS  // the size of the global queue; word p before it is the tail of P p's queue
@@ -14,55 +15,50 @@
 #define THREADS (PROCS + 1)
 #include "tso.pml"
 
-byte head[PROCS];
-byte idle_count, searching_count;
-bool mutex, idle[PROCS];
-byte unborn = PROCS, begun;
+byte head[PROCS], global_taken;
+byte searching_count;
+bool idle[PROCS], signalled[PROCS];
+byte unborn = PROCS, begun, early_wakes = 1;
 
 #define queued(p) (load(p) > head[p])
-#define lock() atomic { fence() && !mutex -> mutex = true }
-#define unlock() locked(mutex = false)
+#define in_global() (load(GLOBAL) > global_taken)
+#define any_idle() (idle[0] || idle[1])
 #define when(condition, steps) if :: condition -> steps :: else fi
 #define each_processor(steps) for (p : 0 .. PROCS - 1) { steps }; p = 0
 
-// Any idle P, where the code takes the latest.
-inline wake_searcher_locked() {
-  if
-  :: searching_count == 0 && idle_count != 0 ->
-    locked(searching_count++);
-    atomic {
-      idle_count--;
-      if
-      :: idle[0] -> idle[0] = false
-      :: idle[1] -> idle[1] = false
-      :: idle[PROCS - 1] -> idle[PROCS - 1] = false
-      fi
-    }
-  :: else
-  fi
+// Sets `work` if there is a G to take, and nobody to take it. Idle Ps are skipped.
+inline second_look() {
+  fence();
+  when(any_idle() && searching_count == 0,
+       work = in_global(); each_processor(work = work || (!idle[p] && queued(p))))
 }
 
-inline wake_searcher() {
-  when(idle_count != 0, when(searching_count == 0, lock(); wake_searcher_locked(); unlock()))
+inline claim() {
+  do
+  :: any_idle() ->
+    locked(work = searching_count == 0; searching_count = (work -> 1 : searching_count));
+    when(!work, break);
+    work = false;
+    each_processor(when(!work, locked(work = idle[p]; idle[p] = false); when(work, signalled[p] = true)));
+    when(work, work = false; break);
+    locked(searching_count--);
+#ifndef WITHOUT_LOOK_AFTER_MISSED_CLAIM
+    second_look();
+#endif
+    when(!work, break)
+  :: else -> break
+  od;
+  work = false
 }
 
 inline announce_work() {
 #ifndef WITHOUT_FENCE_IN_ANNOUNCE
   fence();
 #endif
-  wake_searcher()
+  when(searching_count == 0, claim())
 }
 
-inline look_once_more() {
-  fence();
-  if
-  :: idle_count != 0 ->
-    work = load(GLOBAL) != 0;
-    each_processor(work = work || queued(p));
-    when(work, work = false; wake_searcher())
-  :: else
-  fi
-}
+inline look_and_wake() { second_look(); when(work, claim()) }
 
 inline push() { atomic { p = load(_pid) + 1; store(_pid, p); p = 0 } }
 
@@ -74,46 +70,39 @@ active [PROCS] proctype machine() {
   byte p, share;
   bool searching, work;
 look_nearby:
-  if
-  :: load(GLOBAL) != 0 ->
-    lock();
-    // Nobody acts on a size that is too large, so this store may as well be seen at once.
-    atomic {
-      share = (load(GLOBAL) == 0 -> 0 : load(GLOBAL) / PROCS + 1);
-      memory[GLOBAL] = load(GLOBAL) - share
-    }
-    unlock();
-    do
-    :: share > 0 -> push(); share--
-    :: else -> break
-    od
-  :: else
-  fi;
+  locked(share = (in_global() -> (load(GLOBAL) - global_taken) / PROCS + 1 : 0);
+         global_taken = global_taken + share);
+  do
+  :: share > 0 -> push(); share--
+  :: else -> break
+  od;
   take_from(_pid);
 
-  when(!searching && 2 * searching_count + idle_count < PROCS,
+  when(!searching && 2 * searching_count + idle[0] + idle[1] < PROCS,
        locked(searching_count++; searching = true));
-  when(searching, each_processor(when(p != _pid, take_from(p))));
+  when(searching, each_processor(when(p != _pid && !idle[p], take_from(p))));
 
-  // scheduler::idle()
-  lock();
-  when(load(GLOBAL) != 0, unlock(); goto look_nearby);
-  locked(idle[_pid] = true; idle_count++);
+  // machine::go_idle()
+  locked(idle[_pid] = true);
   when(searching, locked(searching_count--; searching = false));
-  unlock();
 #ifndef WITHOUT_LOOK_BEFORE_SLEEP
-  look_once_more();
+  look_and_wake();
 #endif
-  atomic { !idle[_pid] -> searching = true }
+  // A wake that comes by itself is a choice made here, so that it never covers for a lost one.
+  if
+  :: atomic { early_wakes > 0 -> early_wakes-- }
+  :: true -> atomic { signalled[_pid] -> signalled[_pid] = false }
+  fi;
+  locked(searching = !idle[_pid]; idle[_pid] = false);
   goto look_nearby;
 
 found:
   p = 0;
   if
   :: searching ->
-    locked(searching_count--; work = searching_count == 0);
+    locked(searching_count--);
 #ifndef WITHOUT_LOOK_BY_LAST_SEARCHER
-    when(work, work = false; look_once_more())
+    look_and_wake()
 #endif
   :: else ->
 #ifndef WITHOUT_ANNOUNCING_THE_REST
@@ -134,20 +123,12 @@ found:
 
 // scheduler::inject()
 active proctype outsider() {
-  byte size;
+  byte p;
+  bool work;
   do
   :: atomic { unborn > 0 -> unborn-- }
-    lock();
-    atomic { size = load(GLOBAL) + 1; store(GLOBAL, size); size = 0 }
-    if
-    :: idle_count != 0 ->
-#ifndef WITHOUT_FENCE_IN_INJECT
-      fence();
-#endif
-      wake_searcher_locked()
-    :: else
-    fi;
-    unlock()
+    atomic { p = load(GLOBAL) + 1; store(GLOBAL, p); p = 0 }
+    announce_work()
   :: unborn == 0 -> break
   od
 }

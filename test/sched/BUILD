@@ -11,7 +11,7 @@ weft_tests(
         ["**/*_test.cc"],
         exclude = [
             "executor/allocation_test.cc",
-            "executor/scheduler_test.cc",
+            "executor/queueing_test.cc",
         ],
     ),
     deps = DEPS,
@@ -30,6 +30,6 @@ weft_tests(
 # It wakes a thread a million times, which a busy machine makes slow.
 weft_tests(
     timeout = "long",
-    srcs = ["executor/scheduler_test.cc"],
+    srcs = ["executor/queueing_test.cc"],
     deps = DEPS,
 )

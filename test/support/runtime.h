@@ -4,11 +4,15 @@
 #include <atomic>
 #include <chrono>
 #include <concepts>
+#include <cstdio>
+#include <cstdlib>
+#include <source_location>
 #include <stdexcept>
 #include <thread>
 #include <utility>
 
 #include <weft/io/driver/runtime.h>
+#include <weft/sched/executor/when_all.h>
 #include <weft/sched/executor/yield.h>
 #include <weft/sched/time/sleep.h>
 #include <weft/test/support/sanitized.h>
@@ -28,16 +32,37 @@ constexpr int scaled(int count) { return sanitized ? count / 10 : count; }
 
 inline sleep_operation forever() { return sleep(time_point::max()); }
 
-// These two end with the test's time limit if the condition never holds.
+// Ends the test with a dump, where it would otherwise hang.
+class time_to_wait {
+ public:
+  explicit time_to_wait(std::source_location at) : at_(at) {}
+
+  void check() const {
+    if (std::chrono::steady_clock::now() < end_) return;
+    (void)std::fprintf(stderr, "%s:%u: the condition never held\n", at_.file_name(), at_.line());
+    try {
+      (void)std::fputs(dump().c_str(), stderr);
+    } catch (const std::logic_error& outside_runtime) {
+      (void)std::fprintf(stderr, "%s\n", outside_runtime.what());
+    }
+    std::abort();
+  }
+
+ private:
+  std::source_location at_;
+  time_point end_ = std::chrono::steady_clock::now() + std::chrono::seconds(90);
+};
+
 template <std::predicate Condition>
-task<> until(Condition holds) {
-  while (!holds()) co_await sleep(std::chrono::microseconds(50));
+task<> until(Condition holds, std::source_location at = std::source_location::current()) {
+  for (const time_to_wait limit(at); !holds(); limit.check())
+    co_await sleep(std::chrono::microseconds(50));
 }
 
 // Keeps the thread, and in a G the M, busy.
 template <std::predicate Condition>
-void spin_until(Condition holds) {
-  while (!holds()) std::this_thread::yield();
+void spin_until(Condition holds, std::source_location at = std::source_location::current()) {
+  for (const time_to_wait limit(at); !holds(); limit.check()) std::this_thread::yield();
 }
 
 // Counts its destruction.
@@ -58,6 +83,12 @@ inline task<int> number(int value) { co_return value; }
 inline task<> fail(const char* why) {
   throw std::runtime_error(why);
   co_return;
+}
+
+inline task<long> fib(int n) {
+  if (n < 2) co_return n;
+  const auto [a, b] = co_await when_all(fib(n - 1), fib(n - 2));
+  co_return a + b;
 }
 
 inline task<> hold_forever(tracer /*held*/) { co_await forever(); }

@@ -40,6 +40,12 @@ inline task<std::string> read_text(tcp_stream& from, std::size_t most = std::str
   co_return all;
 }
 
+inline task<std::string> round_trip() {
+  connection link = co_await connected_pair();
+  co_await link.near.write_all("hello");
+  co_return co_await read_text(link.far, 5);
+}
+
 inline task<> echo(tcp_stream peer) {
   std::array<char, 4096> buffer;
   while (const std::size_t n = co_await peer.read(buffer))

@@ -1,4 +1,4 @@
-"""Checks that each header compiles when it is the only thing included.
+"""Checks that each header or source file compiles when it is the only thing included.
 
 Parsing the standard library afresh for each would take minutes. So a few headers are precompiled,
 and each of the rest starts from the largest of those that it includes anyway, which gives it nothing

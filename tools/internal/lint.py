@@ -1,4 +1,4 @@
-"""Runs clang-format and clang-tidy, compiles public headers alone, and checks the pages' links.
+"""Runs clang-format and clang-tidy, compiles the library's files alone, and checks the pages' links.
 
 clang-tidy spends most of its time in the standard library's headers, so files are checked in
 batches, each one translation unit. Programs (tests, examples, benchmarks) get a namespace each
@@ -54,8 +54,8 @@ def is_program(file: str) -> bool:
     )
 
 
-def is_public_header(file: str) -> bool:
-    return bool(re.fullmatch(r"weft\.h|(core|sched|io)/.*\.h", file)) and "/internal/" not in file
+def is_in_library(file: str) -> bool:
+    return bool(re.fullmatch(r"weft\.h|(core|sched|io)/.*\.(h|cc)", file))
 
 
 def must_be_alone(file: str) -> bool:
@@ -169,14 +169,14 @@ def code_is_clean(files: list[str], fix: bool) -> bool:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores) as pool:
         tidied = [file for file in files if not file.startswith(NOT_TIDIED)]
         findings = set().union(*pool.map(Tidy(Path(scratch), tidied).check, batches(tidied)))
-        dependent = errors_alone(list(filter(is_public_header, files)), pool)
+        dependent = errors_alone(list(filter(is_in_library, files)), pool)
     # A header's finding comes from each batch that includes it, with differing notes.
     unique = {finding.text.splitlines()[0]: finding.text for finding in sorted(findings)}
     print("".join([*unique.values(), *dependent]), end="")
 
     formatting = "clean" if formatted else "to be fixed with tools/lint --fix"
     print(f"lint: {len(files)} files, {len(unique)} clang-tidy findings, formatting {formatting}")
-    print(f"lint: {len(dependent)} headers do not compile alone")
+    print(f"lint: {len(dependent)} files do not compile alone")
     return formatted and not findings and not dependent
 
 

@@ -97,6 +97,9 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
   }
   const bool computing = seen.activity.is_computing(owner.thread(), now_, !is_long);
   if (computing && !is_long && !is_suspect) return;
+  seen.g = owner.running();
+  seen.origin = owner.origin();
+  if (owner.counted.turns.get() != seen.number) return;
   const bool may_hand_off = !computing || home_.settings().max_computing != 0;
   const handoff made = may_hand_off ? hand_off(owner, seen, computing) : handoff::refused;
   if (made == handoff::done) {
@@ -105,7 +108,7 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
     behind.handed_off_at = now_;
     if (!computing) hurried_until_ = now_ + period_;
   }
-  if (is_long && made != handoff::missed) report(owner, seen, computing);
+  if (is_long && made != handoff::missed) report(seen, computing);
 }
 
 bool monitor::has_waiting_work(machine& owner, const processor& held) const noexcept {
@@ -135,7 +138,7 @@ monitor::handoff monitor::hand_off(machine& owner, turn& seen, bool computing) n
     taken = owner.seize();
   if (taken != nullptr && !is_call) {
     if (hooks* const watching = home_.hooks())
-      watching->note_handoff({taken->index, owner.place().thread}, owner.origin());
+      watching->note_handoff({taken->index, owner.thread()}, seen.origin);
     // Before the P runs the next G, which may be another of the kind.
     set_computing(owner, seen, computing);
     update_throttle();
@@ -154,7 +157,7 @@ void monitor::check_stalled(machine& stalled, turn& seen) noexcept {
     set_computing(stalled, seen,
                   (seen.computing || seen.activity.has_run(stalled.thread(), now_)) &&
                       seen.activity.is_computing(stalled.thread(), now_, false));
-  report(stalled, seen, seen.computing);
+  report(seen, seen.computing);
 }
 
 void monitor::set_computing(const machine& stalled, turn& seen, bool computing) noexcept {
@@ -171,10 +174,9 @@ void monitor::update_throttle() noexcept {
   if (!freed.empty()) home_.inject(freed);
 }
 
-void monitor::report(const machine& stalled, turn& seen, bool computing) noexcept {
-  const stall found{stalled.running(), stalled.origin(), now_ - seen.since, computing,
-                    seen.handed_off};
-  if (stalled.counted.turns.get() != seen.number || std::exchange(seen.reported, true)) return;
+void monitor::report(turn& seen, bool computing) noexcept {
+  if (std::exchange(seen.reported, true)) return;
+  const stall found{seen.g, seen.origin, now_ - seen.since, computing, seen.handed_off};
   if (home_.settings().on_stall) {
     const exit_guard until_return(home_);
     try {

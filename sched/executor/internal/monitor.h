@@ -45,6 +45,8 @@ class monitor {
   struct turn {
     std::uint64_t number = 0;
     time_point since;
+    const void* g = nullptr;
+    std::source_location origin;
     thread_activity activity;
     bool handed_off = false;
     bool reported = false;
@@ -65,7 +67,7 @@ class monitor {
   handoff hand_off(machine& owner, turn& seen, bool computing) noexcept;
   void set_computing(const machine& stalled, turn& seen, bool computing) noexcept;
   void update_throttle() noexcept;
-  void report(const machine& stalled, turn& seen, bool computing) noexcept;
+  void report(turn& seen, bool computing) noexcept;
 
   scheduler& home_;
   thread_pool& pool_;

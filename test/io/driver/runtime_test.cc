@@ -1,20 +1,10 @@
-// The runtime in its process: the environment, the kernel's refusals, fork, threads that hold
-// requests, and another event loop.
-#include <weft/io/driver/runtime.h>
-
+// A runtime and the threads around it: shutdown, fork, and another event loop.
 #include <doctest/doctest.h>
 #include <poll.h>
-#include <sched.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <functional>
-#include <latch>
 #include <optional>
 #include <set>
 
@@ -36,12 +26,6 @@ using namespace weft;
 using namespace weft::test;
 using doctest::Contains;
 
-task<std::string> round_trip() {
-  connection link = co_await connected_pair();
-  co_await link.near.write_all("hello");
-  co_return co_await read_text(link.far, 5);
-}
-
 bool succeeds_in_child(const std::function<bool()>& body) {
   const pid_t child = fork();
   if (child == 0) _exit(body() ? 0 : 1);
@@ -57,156 +41,6 @@ bool names_the_fork(const std::function<void()>& use) {
     return std::string_view(error.what()).find("fork") != std::string_view::npos;
   }
   return false;
-}
-
-TEST_CASE("options win over the environment, which wins over the machine") {
-  const environment_variable procs("WEFT_PROCS", "5");
-  const environment_variable io("WEFT_IO", "epoll");
-  CHECK(runtime().procs() == 5);
-  CHECK(runtime().poller_name() == "epoll");
-  CHECK(runtime({.procs = 3}).procs() == 3);
-  CHECK(runtime({.io = io_kind::uring}).poller_name() == "uring");
-}
-
-TEST_CASE("the affinity mask limits the number of Ps") {
-  std::jthread([] {
-    cpu_set_t one{};
-    CPU_SET(sched_getcpu(), &one);
-    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
-    CHECK(runtime().procs() == 1);
-  }).join();
-}
-
-TEST_CASE("a setting that makes no sense is an error that names it") {
-  for (const char* const value : {"0", "-1", "two", "2x", "1025", "99999999999"}) {
-    const environment_variable procs("WEFT_PROCS", value);
-    CHECK_THROWS_WITH_AS(runtime(), Contains("WEFT_PROCS"), std::invalid_argument);
-  }
-  CHECK_THROWS_WITH(runtime({.procs = 2000}), Contains("procs"));
-  CHECK_THROWS_WITH(runtime({.procs = 2, .single_thread = true}), Contains("single_thread"));
-  CHECK_THROWS_WITH(runtime({.procs = 2, .max_threads = 1}), Contains("max_threads"));
-  CHECK_THROWS_WITH(runtime({.stall_limit = 0s}), Contains("stall_limit"));
-  CHECK_THROWS_WITH(runtime({.ring_entries = 0}), Contains("ring_entries"));
-  const environment_variable io("WEFT_IO", "kqueue");
-  CHECK_THROWS_WITH_AS(runtime(), Contains("WEFT_IO"), std::invalid_argument);
-}
-
-TEST_CASE("where io_uring is refused everything works on epoll, and asking for it says why") {
-  struct refusal {
-    long call;
-    int error;
-    const char* cause;
-  };
-  for (const refusal& each : {refusal{SYS_io_uring_setup, EPERM, "seccomp"},
-                              refusal{SYS_io_uring_enter, EPERM, "seccomp"},
-                              refusal{SYS_io_uring_setup, ENOSYS, "missing"},
-                              refusal{SYS_io_uring_setup, EINVAL, "too old"},
-                              refusal{SYS_io_uring_setup, ENOMEM, "RLIMIT_MEMLOCK"}}) {
-    on_thread_denying(each.call, each.error, [&] {
-      runtime fallen_back;
-      CHECK(fallen_back.poller_name() == "epoll");
-      CHECK(fallen_back.run(round_trip) == "hello");
-      CHECK_THROWS_WITH_AS(runtime({.io = io_kind::uring}), Contains(each.cause),
-                           std::system_error);
-    });
-  }
-  CHECK(run([] { return poller_name(); }) == "uring");
-}
-
-TEST_CASE("a later P that gets no ring uses epoll beside one that has a ring") {
-  runtime mixed(steady(1));
-  on_thread_denying(SYS_io_uring_setup, ENOMEM, [&] { mixed.set_procs(2); });
-  std::atomic<int> arrived = 0;
-  const auto on_a_p_of_its_own = [&] {
-    ++arrived;
-    spin_until([&] { return arrived == 2; });
-    return round_trip();
-  };
-  auto first = mixed.go(on_a_p_of_its_own);
-  CHECK(mixed.run(on_a_p_of_its_own) == "hello");
-  CHECK(wait(first) == "hello");
-  CHECK(mixed.stats().io_requests > 0);
-}
-
-// The reader's request was flushed by the very M that `hold_the_m` then keeps.
-task<> read_beside(const std::function<void(std::latch&)>& hold_the_m) {
-  connection link = co_await connected_pair();
-  std::latch read(1);
-  auto reader = go([&]() -> task<> {
-    CHECK(co_await read_text(link.far, 1) == "x");
-    read.count_down();
-  });
-  co_await sleep(1ms);
-  CHECK(write(link.near.native_handle(), "x", 1) == 1);
-  hold_the_m(read);
-  co_await reader;
-}
-
-void spin_on(std::latch& released) {
-  while (!released.try_wait()) {
-  }
-}
-
-TEST_CASE("readers finish while the M that submitted their reads spins or sleeps") {
-  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
-    run(read_beside(spin_on), {.procs = 1, .io = kind});
-    run(read_beside([](std::latch& read) { read.wait(); }), {.procs = 1, .io = kind});
-  }
-}
-
-TEST_CASE("a stuck G loses its P also where membarrier is denied") {
-  on_thread_denying(SYS_membarrier, EPERM, [] { run(read_beside(spin_on), {.procs = 1}); });
-}
-
-TEST_CASE("the runtime's I/O does not interrupt a blocking call") {
-  run(
-      []() -> task<> {
-        connection link = co_await connected_pair();
-        const int done = eventfd(0, 0);
-        const int watcher = epoll_create1(0);
-        epoll_event event{EPOLLIN, {}};
-        epoll_ctl(watcher, EPOLL_CTL_ADD, done, &event);
-        for (int i = 0; i < 20; ++i) {
-          auto reader = go([&]() -> task<> {
-            co_await read_text(link.far, 1);
-            eventfd_write(done, 1);
-          });
-          co_await sleep(100us);
-          go([&]() -> task<> {
-            co_await sleep(500us);
-            co_await link.near.write_all("x");
-          });
-          REQUIRE(co_await blocking([&] { return epoll_wait(watcher, &event, 1, -1); }) == 1);
-          co_await reader;
-          eventfd_t count = 0;
-          eventfd_read(done, &count);
-        }
-        CHECK(stats().blocking_on_spare > 0);
-        close(done);
-        close(watcher);
-        co_await until([] { return stats().spawned == stats().finished + 1; });
-      },
-      {.procs = 1, .io = io_kind::uring, .stall_limit = 1h});
-}
-
-TEST_CASE("an M retires while a read that it submitted is pending, and the data arrives") {
-  run(
-      []() -> task<> {
-        connection link = co_await connected_pair();
-        auto reader = go(read_text(link.far, 1));
-        co_await sleep(1ms);
-        // This M loses its P to one that a timer keeps watching, and is then surplus.
-        auto watcher = go(forever());
-        spin_until([] { return stats().handoffs > 0 && stats().timers > 0; });
-        co_await until([] { return stats().threads_retired > 0 && stats().threads == 1; });
-        co_await link.near.write_all("x");
-        CHECK(co_await reader == "x");
-      },
-      {.procs = 1, .io = io_kind::uring, .thread_idle_time = 1ms});
-}
-
-TEST_CASE("a plain thread's wait names its poller") {
-  CHECK(wait(as_fiber([] { return poller_name(); })) == "epoll");
 }
 
 TEST_CASE("a runtime refuses a shutdown that would wait for its caller") {

@@ -211,4 +211,46 @@ TEST_CASE("servers together leave descriptors for their handlers, and say so onc
   CHECK(reports[0].c_str() == doctest::Contains("limit of 200 descriptors"));
 }
 
+TEST_CASE("a busy server keeps to its limit, and drains the handlers of every shard") {
+  constexpr int clients = 50, visits = 40, limit = 300;
+  std::atomic<int> running = 0;
+  std::atomic<int> drained = 0;
+  const auto handler = [&](tcp_stream peer, event& draining) -> task<> {
+    CHECK(++running <= limit);
+    const std::string asked = co_await test::read_text(peer, 1);
+    if (asked == "w") {
+      co_await draining.wait();
+      ++drained;
+    }
+    --running;
+  };
+  run(
+      [&]() -> task<> {
+        tcp_listener listener = tcp_listener::bind("127.0.0.1:0");
+        const address where = listener.local_address();
+        auto server = go(listener.serve(handler, {.max_connections = limit}));
+        const auto visit = [&]() -> task<> {
+          for (int i = 0; i < visits; ++i) {
+            tcp_stream peer = co_await tcp_stream::connect(where);
+            co_await peer.write_all("x");
+            CHECK((co_await read_everything(peer)).empty());
+          }
+        };
+        co_await with_scope([&](scope& all) {
+          for (int i = 0; i < clients; ++i) all.go(visit);
+        });
+        std::vector<tcp_stream> staying;
+        for (int i = 0; i < limit + 20; ++i) {
+          staying.push_back(co_await tcp_stream::connect(where));
+          co_await staying.back().write_all("w");
+        }
+        co_await test::until([&] { return running == limit; });
+        const std::string text = dump();
+        CHECK(text.find("scope:") != text.rfind("scope:"));
+        CHECK(co_await test::stop(server));
+        CHECK(drained == limit + 20);
+      },
+      {.procs = 4});
+}
+
 }  // namespace

@@ -7,11 +7,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <random>
 #include <sstream>
 
-#include <weft/sched/cancel/shield.h>
-#include <weft/sched/executor/blocking.h>
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/poller_conformance.h>
 #include <weft/test/support/process.h>
@@ -260,77 +257,6 @@ TEST_CASE("after a cancel on a full ring the kernel leaves the buffer alone") {
       REQUIRE(co_await read_text(each.far, 1) == "x");
     }
     CHECK(std::ranges::count(buffers, 0) == buffers.size());
-  });
-}
-
-// Counts what is alive and what was sent and received, whatever is cancelled.
-struct random_mix {
-  task<> act(unsigned seed, int depth) {
-    const tracer alive(ended);
-    ++begun;
-    std::minstd_rand random(seed);
-    for (int step = 0; step < 3; ++step) {
-      const unsigned next = random();
-      const auto brief = next / 16 % 300 * 1us;
-      switch (random() % (depth == 0 ? 5 : 11)) {
-        case 0: co_await yield(); break;
-        case 1: co_await sleep(brief); break;
-        case 2: sent += co_await link.near.write("x"); break;
-        case 3: co_await receive(brief); break;
-        case 4: co_await blocking([] { std::this_thread::yield(); }); break;
-        case 5: co_await when_all(act(next, depth - 1), act(next + 1, depth - 1)); break;
-        case 6: co_await when_any(act(next, depth - 1), act(next + 1, depth - 1)); break;
-        case 7: (void)co_await attempt(timeout(brief, act(next, depth - 1))); break;
-        case 8: co_await shield(act(next, depth - 1)); break;
-        case 9: co_await in_scope(next, depth - 1, brief); break;
-        default: co_await start_and_cancel(next, depth - 1, brief);
-      }
-    }
-  }
-
-  task<> receive(std::chrono::microseconds patience) {
-    std::array<char, 4> buffer{};
-    const auto got = co_await attempt(timeout(patience, link.far.read(buffer)));
-    if (got) received += got.value();
-  }
-
-  task<> in_scope(unsigned seed, int depth, std::chrono::microseconds patience) {
-    co_await with_scope([&](scope& children) -> task<> {
-      for (unsigned i = 0; i < 3; ++i) children.go(act(seed + i, depth));
-      co_await sleep(patience);
-      if (seed % 2 == 0) children.cancel();
-    });
-  }
-
-  task<> start_and_cancel(unsigned seed, int depth, std::chrono::microseconds patience) {
-    auto handle = go(act(seed, depth));
-    co_await shield(sleep(patience));
-    handle.cancel();
-    try {
-      co_await shield(handle);
-    } catch (const cancelled&) {
-    }
-  }
-
-  connection link;
-  std::atomic<int> begun = 0, ended = 0;
-  std::atomic<std::size_t> sent = 0, received = 0;
-};
-
-TEST_CASE("a random mix of spawning, cancelling, timeouts and I/O loses nothing") {
-  // So short a stall limit has Ps taken from their Ms all the time.
-  const options crowded{.procs = 8, .stall_limit = 100us, .thread_idle_time = 1ms};
-  run_on_each_poller(crowded, []() -> task<> {
-    random_mix mix{co_await connected_pair()};
-    co_await with_scope([&](scope& all) {
-      for (int seed = 1; seed <= scaled(300); ++seed) all.go(mix.act(seed * 7919, 3));
-    });
-    mix.link.near.shutdown();
-    const std::string unread = co_await read_text(mix.link.far);
-    CHECK(mix.begun == mix.ended);
-    CHECK(mix.sent > 0);
-    CHECK(mix.received + unread.size() == mix.sent);
-    CHECK(stats().timers == 0);
   });
 }
 

@@ -45,12 +45,6 @@ task<long> allocations_once_warm(Round round) {
   co_return allocations - before;
 }
 
-task<int> fib(int n) {
-  if (n < 2) co_return n;
-  const auto [a, b] = co_await weft::when_all(fib(n - 1), fib(n - 2));
-  co_return a + b;
-}
-
 TEST_CASE("calls, forks and new Gs reuse memory") {
   const auto round = []() -> task<> { co_await weft::go(fib, 8); };
   CHECK(weft::run(allocations_once_warm(round), one_thread) == 0);

@@ -1,10 +1,9 @@
-// Blocking calls, stuck Gs, and the threads behind them.
+// Blocking calls, and the threads behind them.
 #include <doctest/doctest.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <latch>
-#include <mutex>
-#include <semaphore>
 #include <stdexcept>
 #include <thread>
 
@@ -13,17 +12,14 @@
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/executor/blocking.h>
 #include <weft/sched/executor/go.h>
-#include <weft/sched/executor/when_all.h>
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/runtime.h>
 
 namespace {
 
 using namespace std::chrono_literals;
+using namespace weft;
 using namespace weft::test;
-using weft::blocking;
-using weft::go;
-using weft::task;
 
 TEST_CASE("blocking passes on results and exceptions") {
   for (const weft::options& settings : {weft::options(), one_thread}) {
@@ -184,153 +180,21 @@ TEST_CASE("surplus threads retire") {
   CHECK(runtime.run([] { return 1; }) == 1);
 }
 
-TEST_CASE("a G that blocks or spins unannounced loses its P, is reported, and carries on") {
-  for (const bool spins : {false, true}) {
-    std::mutex mutex;
-    std::vector<weft::stall> stalls;
-    std::latch release(1);
-    unsigned line = 0;
-    auto stuck = [&]() -> task<int> {
-      if (!spins) release.wait();
-      while (!release.try_wait()) {
-      }
-      co_await weft::sleep(1us);
-      co_return 1;
-    };
-    weft::run(
-        [&]() -> task<> {
-          line = __LINE__ + 1;
-          auto handle = go(stuck);
-          co_await weft::sleep(1ms);
-          co_await until([] { return weft::stats().handoffs > 0; });
-          release.count_down();
-          CHECK(co_await handle == 1);
-        },
-        {.procs = 1, .on_stall = [&](const weft::stall& found) {
-           const std::lock_guard held(mutex);
-           if (found.started_at.line() == line) stalls.push_back(found);
-         }});
-    REQUIRE_FALSE(stalls.empty());
-    CHECK(stalls[0].handed_off);
-    CHECK(stalls[0].length >= 10ms);
-    if (spins) CHECK(stalls[0].computing);
-    CHECK(std::string_view(stalls[0].started_at.file_name()).ends_with("handoff_test.cc"));
-  }
-}
-
-TEST_CASE("a stuck G keeps its P while nothing else waits") {
-  weft::run(
-      [] {
-        std::this_thread::sleep_for(20ms);
-        CHECK(weft::stats().handoffs == 0);
+TEST_CASE("calls that have been long go to a spare thread, and the P stays where it is") {
+  run(
+      []() -> task<> {
+        const auto ticking = go(sleep(1h));
+        const auto long_call = [] {
+          std::this_thread::sleep_for(1ms);
+          return gettid();
+        };
+        co_await blocking(long_call);
+        co_await until([] { return stats().timers == 1; });
+        const pid_t own = gettid();
+        CHECK(co_await blocking(long_call) != own);
+        CHECK(stats().blocking_on_spare == 1);
       },
-      {.procs = 1, .stall_limit = 1ms});
-}
-
-TEST_CASE("a G that wakes another and then spins does not keep it from running") {
-  for (const weft::options& settings : {steady(2), weft::options{.procs = 1}}) {
-    weft::run(
-        []() -> task<> {
-          std::atomic<bool> woken_ran = false;
-          auto sleeper = go([&]() -> task<> {
-            try {
-              co_await forever();
-            } catch (const weft::cancelled&) {
-              woken_ran = true;
-            }
-          });
-          co_await until([] { return weft::stats().timers == 1; });
-          sleeper.cancel();
-          spin_until([&] { return woken_ran.load(); });
-          co_await sleeper;
-          CHECK(woken_ran);
-        },
-        settings);
-  }
-}
-
-TEST_CASE("Gs on one P that contend for a std::mutex make progress") {
-  std::mutex mutex;
-  std::latch others_ran(1);
-  int entered = 0;
-  weft::run(weft::with_scope([&](weft::scope& all) {
-              for (int i = 0; i < 4; ++i) {
-                all.go([&] {
-                  const std::lock_guard held(mutex);
-                  others_ran.wait();
-                  ++entered;
-                });
-              }
-              all.go([&] { others_ran.count_down(); });
-            }),
-            {.procs = 1, .stall_limit = 1ms});
-  CHECK(entered == 4);
-}
-
-TEST_CASE("a blocked G whose P can get no other thread is reported") {
-  std::latch reported(1);
-  weft::run(
-      [&] {
-        go([] {});
-        reported.wait();
-        CHECK(weft::stats().handoffs == 0);
-      },
-      {.procs = 1, .max_threads = 1, .on_stall = [&](const weft::stall& found) {
-         CHECK_FALSE(found.handed_off);
-         if (!reported.try_wait()) reported.count_down();
-       }});
-}
-
-TEST_CASE("a G that keeps starting others counts as computing") {
-  // A sanitizer blocks threads on locks of its own.
-  if (sanitized) return;
-  constexpr int rounds = 200;
-  int blocked = 0;
-  for (int round = 0; round < rounds; ++round) {
-    std::atomic<bool> reported = false;
-    const auto count = [&](const weft::stall& found) {
-      if (!reported.exchange(true) && !found.computing) ++blocked;
-    };
-    weft::run(
-        [&] {
-          while (!reported) go([] {});
-        },
-        {.procs = 1, .stall_limit = 1ms, .max_computing = 0, .on_stall = count});
-  }
-  // Now and then it does block, as in a page fault.
-  CHECK(blocked < rounds / 20);
-}
-
-TEST_CASE("the number of Ps can be changed while Gs run") {
-  weft::runtime runtime(steady(1));
-  std::atomic<int> arrived = 0;
-  runtime.run(weft::with_scope([&](weft::scope& all) {
-    CHECK(weft::set_procs(4) == 1);
-    for (int i = 0; i < 4; ++i) {
-      all.go([&]() -> task<> {
-        ++arrived;
-        spin_until([&] { return arrived >= 4; });
-        // Each sets a timer on its own P, which must still fire once that P is left out.
-        weft::set_procs(1);
-        co_await weft::sleep(1ms);
-      });
-    }
-  }));
-  CHECK(runtime.procs() == 1);
-
-  std::atomic<int> inside = 0;
-  std::atomic<bool> overlapped = false;
-  runtime.run(weft::with_scope([&](weft::scope& all) {
-    for (int i = 0; i < 1000; ++i) {
-      all.go([&] {
-        if (++inside > 1) overlapped = true;
-        std::this_thread::yield();
-        --inside;
-      });
-    }
-  }));
-  CHECK_FALSE(overlapped);
-  CHECK_THROWS_AS(runtime.set_procs(0), std::invalid_argument);
+      steady(1));
 }
 
 }  // namespace

@@ -1,0 +1,154 @@
+// A P's queues, with no runtime around them.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <functional>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include <weft/sched/executor/internal/local_queues.h>
+#include <weft/sched/executor/internal/time_slice.h>
+#include <weft/test/support/sanitized.h>
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace weft;
+using namespace weft::detail;
+
+// Each of `items` must be taken exactly once, by the owner or by one of two thieves.
+void check_taken_once(const std::function<void(int*)>& push_and_pop,
+                      const std::function<void()>& steal, const std::function<bool()>& empty) {
+  std::vector<int> items(test::sanitized ? 20'000 : 200'000);
+  {
+    const auto thief = [&](const std::stop_token& stop) {
+      while (!stop.stop_requested() || !empty()) steal();
+    };
+    const std::jthread first(thief);
+    const std::jthread second(thief);
+    for (int& each : items) push_and_pop(&each);
+  }
+  CHECK(std::ranges::count(items, 1) == items.size());
+}
+
+TEST_CASE("a run queue of four slots gives each item out once") {
+  using queue_type = run_queue<int, 4>;
+  queue_type queue;
+  check_taken_once(
+      [&](int* item) {
+        while (!queue.push(item))
+          if (int* const oldest = queue.pop(true)) ++*oldest;
+      },
+      [&] {
+        std::array<int*, 4> room{};
+        for (int* const each : queue.take(room, true)) ++*each;
+      },
+      [&] { return queue.size() == 0; });
+}
+
+TEST_CASE("a fork deque that grows from two slots gives each item out once") {
+  child_deque<int, 2> deque;
+  std::minstd_rand random(1);
+  check_taken_once(
+      [&](int* item) {
+        deque.push(item);
+        if (random() % 64 == 0)
+          for (int* const each : deque.take_all()) ++*each;
+        for (auto pops = random() % 3; pops > 0; --pops)
+          if (int* const newest = deque.pop(true)) ++*newest;
+      },
+      [&] {
+        if (int* const oldest = deque.steal()) ++*oldest;
+      },
+      [&] { return deque.size() == 0; });
+}
+
+struct idle_g final : routine {
+  void step() noexcept override {}
+};
+
+struct two_queues {
+  global_queue global;
+  local_queues mine{global, true};
+  local_queues other{global, true};
+  std::deque<idle_g> gs = std::deque<idle_g>(600);
+};
+
+TEST_CASE_FIXTURE(two_queues, "a slice runs the G just woken, and then the newest child") {
+  mine.push(gs[0]);
+  mine.push_child(gs[1]);
+  mine.push_child(gs[2]);
+  CHECK(mine.swap_next(&gs[3]) == nullptr);
+  for (const int next : {3, 2, 1}) CHECK(mine.pop_in_slice() == &gs[next]);
+  CHECK(mine.pop_in_slice() == nullptr);
+  CHECK(mine.pop_oldest() == &gs[0]);
+}
+
+TEST_CASE_FIXTURE(two_queues, "a slice that is over goes to the back as one entry") {
+  mine.push_child(gs[1]);
+  mine.push_child(gs[2]);
+  CHECK_FALSE(mine.end_slice(&gs[3], 100us));
+  mine.push(gs[0]);
+  REQUIRE(mine.end_slice(&gs[3], 100us));
+  CHECK(mine.size() == 2);
+  int seen = 0;
+  mine.for_each([&](routine& /*each*/) { ++seen; });
+  CHECK(seen == 4);
+
+  CHECK(mine.pop_oldest() == &gs[0]);
+  CHECK(other.steal_from(mine) == 1);
+  CHECK(&other.resume_slice(*other.pop_oldest()) == &gs[3]);
+  for (const int next : {2, 1}) CHECK(other.pop_in_slice() == &gs[next]);
+}
+
+TEST_CASE_FIXTURE(two_queues, "a G from the global queue is never sent back there") {
+  global.push(std::array<routine*, 1>{&gs[0]});
+  for (int i = 1; i <= 250; ++i) mine.push(gs[i]);
+  REQUIRE(mine.refill(30, 1) == 1);
+  for (int i = 251; i < 600; ++i) mine.push(gs[i]);
+  global.for_each([&](routine& each) { CHECK(&each != &gs[0]); });
+  CHECK(mine.size() + global.size() == 600);
+}
+
+TEST_CASE_FIXTURE(two_queues, "the global queue gives each taker its share, oldest first") {
+  std::vector<routine*> all;
+  for (int i = 0; i < 40; ++i) all.push_back(&gs[i]);
+  global.push(all);
+  local_queues::batch room;
+  CHECK(std::ranges::equal(global.take(room, 4), std::span(all).first(11)));
+  CHECK(
+      std::ranges::equal(global.take(std::span(room).first(2), 1), std::span(all).subspan(11, 2)));
+  CHECK(global.size() == 27);
+  CHECK(global.locks_taken() == 3);
+}
+
+// Runs turns of one length until the slice is over, and gives how long that took.
+std::chrono::nanoseconds run_slice(time_slice& slice, time_point& now,
+                                   std::chrono::nanoseconds turn) {
+  const time_point began = now;
+  do {
+    now += turn;
+  } while (!slice.count_turn() || slice.skip_check() || !slice.check(now, 0));
+  slice.begin_timed();
+  return now - began;
+}
+
+TEST_CASE("slices are short, but as long as needed to match those with long turns") {
+  time_slice slice;
+  time_point now(1s);
+  const auto brief = [&] { return run_slice(slice, now, 20ns); };
+  brief();
+  CHECK(brief() >= time_slice::shortest);
+  CHECK(brief() < 2 * time_slice::shortest);
+  for (int round = 0; round < 100; ++round) {
+    CHECK(run_slice(slice, now, 2ms) == 2ms);
+    CHECK(brief() >= 1ms);
+  }
+  for (int round = 0; round < 100; ++round) brief();
+  CHECK(brief() < 2 * time_slice::shortest);
+}
+
+}  // namespace
