@@ -33,7 +33,7 @@ task<long> forks_beside_cancels() {
 task<long> http() {
   constexpr int clients = 256, connections = 10, requests = 40;
   auto listener = weft::tcp_listener::bind("127.0.0.1:0");
-  const auto hello = [](weft::http::request& /*asked*/) { return weft::http::response("hello"); };
+  const auto hello = [](weft::http::request& /*asked*/) { return weft::http::text("hello"); };
   const auto visit = [&]() -> task<> {
     for (int i = 0; i < connections; ++i) {
       weft::tcp_stream server = co_await weft::tcp_stream::connect(listener.local_address());

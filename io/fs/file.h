@@ -1,7 +1,7 @@
-// file: an open file, and a stream (<weft/io/stream/stream.h>). Its calls go through io_uring, or
-// through blocking() on epoll. Whatever can be polled is a file too, and is waited for like a pipe:
-// a FIFO, a socket, a terminal, a device, an eventfd. A terminal's hang-up is the end of its
-// stream.
+// file: an open file, and a stream (<weft/io/stream/stream.h>). Its calls go through blocking(),
+// but for small reads of what is cached. Whatever can be polled is a file too, and is waited for
+// like a pipe: a FIFO, a socket, a terminal, a device, an eventfd. A terminal's hang-up is the end
+// of its stream.
 //
 //   auto log = co_await weft::file::open("access.log");
 //   co_await weft::copy(log, weft::standard_output());

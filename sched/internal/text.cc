@@ -75,8 +75,12 @@ std::string function_text(std::string_view signature) {
 }
 
 std::string wait_text(const waiter& waiting) {
-  if (const char* const said = waiting.waits_for()) return said;
-  std::string name = demangle(typeid(waiting).name());
+  return wait_text(waiting.waits_for(), typeid(waiting));
+}
+
+std::string wait_text(const char* said, const std::type_info& type) {
+  if (said != nullptr) return said;
+  std::string name = demangle(type.name());
   erase_all(name, "(anonymous namespace)::");
   return name;
 }

@@ -4,6 +4,7 @@
 #include <source_location>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 
 namespace weft {
 class waiter;
@@ -20,6 +21,7 @@ std::string function_text(std::string_view signature);
 
 // What a waiter says that it waits for, or else the name of its type.
 std::string wait_text(const waiter& waiting);
+std::string wait_text(const char* said, const std::type_info& type);
 
 // With control characters as \xNN, so that it cannot forge a line or steer a terminal.
 std::string printable(std::string_view text);

@@ -9,7 +9,6 @@
 #include <weft/sched/diagnostics/internal/names.h>
 #include <weft/sched/diagnostics/internal/observer.h>
 #include <weft/sched/fiber/internal/fiber.h>
-#include <weft/sched/internal/text.h>
 
 namespace weft::detail {
 namespace {
@@ -42,8 +41,13 @@ void add_stack(std::vector<g_report::step>& steps, const fiber& paused) {
 
 }  // namespace
 
-std::vector<g_report> census::take(observer& home) {
+std::vector<g_report> census::take(observer& home, std::size_t expected) {
   census taking(home);
+  // Page faults are much of the cost, and need not come while the Gs stand still.
+  taking.reports_.resize(expected);
+  taking.reports_.clear();
+  taking.members_.reserve(expected);
+  taking.index_.reserve(expected);
   const observer::standstill still(home);
   for (cancel_node* const root : home.roots()) taking.walk_tree(*root);
   for (const hooks::thread_view& each : still.running)
@@ -120,7 +124,7 @@ void census::add(routine& found) {
   }
 }
 
-void census::read(const routine& still, g_report& report) const {
+void census::read(const routine& still, g_report& report) {
   using state = g_report::state;
   report.name = name_of(still);
   const fiber* const stack = still.own_fiber();
@@ -144,11 +148,16 @@ void census::read(const routine& still, g_report& report) const {
     report.now = state::joining;
   else
     report.now = state::ready;
-  if (report.now == state::waiting && still.waiting != nullptr) {
-    report.waits_for = wait_text(*still.waiting);
-    report.subject = still.waiting->subject();
-  }
   if (still.has_run()) read_frames(still, report);
+  if (report.now != state::waiting || still.waiting == nullptr) return;
+  const waiter& waiting = *still.waiting;
+  report.waiter_type = &typeid(waiting);
+  report.waits_for = waiting.waits_for();
+  constexpr int most_subjects = 64;
+  const unsigned line = report.steps.empty() ? 0 : report.steps.front().at.line();
+  if (++subjects_[{still.origin.file_name(), still.origin.line(), report.waiter_type, line}] <=
+      most_subjects)
+    report.subject = waiting.subject();
 }
 
 void census::read_frames(const routine& still, g_report& report) {

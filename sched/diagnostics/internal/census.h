@@ -10,9 +10,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <memory_resource>
 #include <source_location>
 #include <string>
+#include <tuple>
+#include <typeinfo>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -43,14 +47,17 @@ struct g_report {
   bool cancelled = false;
   bool shielded = false;
   std::string whereabouts;
-  std::string waits_for;  // empty if its waiter is not known
-  std::string subject;
+  // These two are null if its waiter is not known. They become text after the standstill.
+  const std::type_info* waiter_type = nullptr;
+  const char* waits_for = nullptr;
+  std::string subject;      // only for the first few Gs that wait in one place
   std::vector<step> steps;  // innermost first
 };
 
 class census {
  public:
-  static std::vector<g_report> take(observer& home);
+  // `expected` is about how many there are.
+  static std::vector<g_report> take(observer& home, std::size_t expected);
 
  private:
   explicit census(observer& home) noexcept : home_(home) {}
@@ -60,14 +67,16 @@ class census {
   void add_queued(routine& queued);
   // The G and its ancestors are alive during the call.
   void add(routine& found);
-  void read(const routine& still, g_report& report) const;
+  void read(const routine& still, g_report& report);
   static void read_frames(const routine& still, g_report& report);
 
   observer& home_;
   std::vector<g_report> reports_;
   std::vector<const routine*> members_;  // beside the reports
-  std::unordered_map<const routine*, std::size_t> index_;
-  std::unordered_set<const routine*> queued_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const routine*, std::size_t> index_{&memory_};
+  std::pmr::unordered_set<const routine*> queued_{&memory_};
+  std::map<std::tuple<const void*, unsigned, const void*, unsigned>, int> subjects_;
 };
 
 }  // namespace weft::detail

@@ -133,7 +133,8 @@ class dump_writer {
       case state::joining: return text + ": waits for its children";
       case state::waiting: break;
     }
-    if (!g.waits_for.empty()) return text + ": waits for " + printable(g.waits_for);
+    if (g.waiter_type != nullptr)
+      return text + ": waits for " + printable(wait_text(g.waits_for, *g.waiter_type));
     return text + (has_children ? ": waits for a scope's children"
                                 : ": waits for something that cannot be cancelled");
   }
@@ -241,7 +242,11 @@ class dump_writer {
 
 }  // namespace
 
-std::string dump(scheduler& home) { return dump_writer(census::take(observer::of(home))).write(); }
+std::string dump(scheduler& home) {
+  const statistics counted = home.stats();
+  const std::size_t alive = counted.spawned - std::min(counted.finished, counted.spawned);
+  return dump_writer(census::take(observer::of(home), alive + alive / 8)).write();
+}
 
 void dump_on_signal(scheduler& home, int signal) { observer::of(home).dump_on_signal(signal); }
 

@@ -45,7 +45,7 @@ bool monitor::look() noexcept {
   needed_ = retry_();
   backlogs_.resize(home_.processors().size());
   for (unsigned index = 0; index < backlogs_.size(); ++index)
-    if (home_.idle().has(index) || now_ - last_look_ > 1s) backlogs_[index].slow_since = now_;
+    if (home_.idle().has(index) || now_ - last_look_ > 1s) backlogs_[index] = {now_};
 
   for (machine* each = home_.machines(); each != nullptr; each = each->older) {
     if (each->index >= turns_.size()) turns_.resize(each->index + 1);
@@ -73,7 +73,7 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
   held.poll_requested.store(true, std::memory_order_release);
   backlog& behind = backlogs_[held.index];
   const bool is_brisk = static_cast<long>(turns_since) * 50us > now_ - last_look_;
-  if (is_brisk && now_ - behind.handed_off_at >= limit_) behind.slow_since = now_;
+  if (is_brisk && now_ - behind.handed_off_at.value_or(time_point()) >= limit_) behind = {now_};
   if (!owner.is_in_turn()) return;
 
   if (const time_point began = owner.call_began(); began != time_point()) {
@@ -87,12 +87,13 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
   if (length != 0s) check_timers(held);
   const bool is_long = length >= limit_;
   const bool is_suspect = length >= limit_ / 10 && throttle_.suspects(owner.site());
-  if (!is_long && !is_suspect && now_ - behind.slow_since < limit_) {
+  const bool is_behind = behind.handed_off_at || (now_ - behind.slow_since) / 2 >= limit_;
+  if (!is_long && !is_suspect && !is_behind) {
     if (length != 0s) seen.activity.begin(owner.thread(), now_);
     return;
   }
   if (!has_waiting_work(owner, held)) {
-    behind.slow_since = now_;
+    behind = {now_};
     return;
   }
   const bool computing = seen.activity.is_computing(owner.thread(), now_, !is_long);

@@ -2,8 +2,10 @@
 // few times in every options::stall_limit; while none is, it sleeps. It reads atomics, and locks
 // only to act.
 //
-// - A P goes to another M, if work waits, once its M has been in one G for the limit. If the P has
-//   been slow for that long, a G that blocks loses it at once: so blockers do not add up.
+// - A P goes to another M, if work waits, once its M has been in one G for the limit. After that,
+// or
+//   after slow turns for twice as long, a G that blocks loses it at once: so blockers do not add
+//   up.
 // - The same for a blocking call that is no longer short.
 // - A running P is asked for a checkpoint. If it cannot, an idle P is asked to fire its timers.
 // - The throttle is told how many Gs compute without a P.
@@ -11,6 +13,7 @@
 
 #include <atomic>
 #include <functional>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -53,9 +56,10 @@ class monitor {
     bool computing = false;  // without a P
   };
   enum class handoff : std::uint8_t { done, missed, refused };
+  // Since a P last kept up with its work.
   struct backlog {
     time_point slow_since;
-    time_point handed_off_at;
+    std::optional<time_point> handed_off_at;
   };
 
   void run() noexcept;

@@ -40,7 +40,10 @@ TEST_CASE("a G that blocks or spins unannounced loses its P, is reported, and ca
           line = __LINE__ + 1;
           auto handle = go(stuck);
           co_await weft::sleep(1ms);
-          co_await until([] { return weft::stats().handoffs > 0; });
+          co_await until([&] {
+            const std::lock_guard held(mutex);
+            return !stalls.empty();
+          });
           release.count_down();
           CHECK(co_await handle == 1);
         },
