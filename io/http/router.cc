@@ -5,6 +5,8 @@
 #include <utility>
 
 #include <weft/io/http/internal/text.h>
+#include <weft/sched/executor/internal/site_mark.h>
+#include <weft/sched/executor/yield.h>
 
 namespace weft::http {
 namespace {
@@ -151,7 +153,15 @@ task<response> router::operator()(request& asked) const {
     return through(0, asked, [allowed = walk.allowed](request&) { return no_route(allowed); });
 
   for (std::size_t i = 0; i < found->names.size(); ++i) asked.params_[i].first = found->names[i];
+  if (weft::detail::site_mark::is_wanted()) return as_own_site(asked, *found);
   return layers_.empty() ? found->respond(asked) : through(0, asked, found->respond);
+}
+
+// So that a route which computes does not get the others deferred along with it.
+task<response> router::as_own_site(request& asked, const entry& route) const {
+  const weft::detail::site_mark mark(&route);
+  co_await yield();
+  co_return co_await through(0, asked, route.respond);
 }
 
 task<response> router::through(std::size_t layer, request& asked, handler last) const {

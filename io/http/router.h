@@ -70,6 +70,7 @@ class router {
 
   router& add(std::string_view method, std::string_view pattern, const handler& respond);
   task<response> through(std::size_t layer, request& asked, handler last) const;
+  task<response> as_own_site(request& asked, const entry& route) const;
 
   std::vector<node> nodes_;  // the root first, once there is a route
   std::vector<middleware> layers_;

@@ -11,7 +11,7 @@
 //
 // Outside a G, and with options::single_thread, there is only the one thread, and it does nothing.
 // Errors: std::system_error if options::max_threads would leave no thread for a P.
-// Threads: no thread of the runtime is started from a pinned one, so none inherits its state. Undo
+// Threads: no thread that runs Gs is started from a pinned one, so none inherits its state. Undo
 // what you did to the thread before the guard goes: other Gs will run on it.
 #pragma once
 

@@ -47,6 +47,10 @@ class call_queue {
     const shared_guard hold(lock_);
     return !queued_.empty() && has_room(limit);
   }
+  [[nodiscard]] unsigned running() noexcept {
+    const shared_guard hold(lock_);
+    return running_;
+  }
   void end() noexcept {
     const shared_guard hold(lock_);
     --running_;

@@ -49,6 +49,7 @@ void hooks::for_each_in(routine& entry, const std::function<void(routine&)>& vis
 void hooks::take_queued(std::vector<routine*>& into) noexcept {
   local_queues& queues = home_.processors()[0]->queues;
   while (routine* const each = queues.pop_in_slice()) into.push_back(each);
+  while (routine* const each = queues.pop_expired()) into.push_back(each);
   do {
     while (routine* const each = queues.pop_oldest()) into.push_back(each);
   } while (queues.refill(local_queues::capacity / 2, 1) != 0);

@@ -4,14 +4,13 @@
 #include <memory>
 
 #include <weft/core/memory/internal/prefetch.h>
-#include <weft/sched/executor/internal/child.h>
 
 namespace weft::detail {
 namespace {
 
 // What a slice left, as an entry of a queue. It is never run.
 struct suspended_slice final : routine {
-  suspended_slice(std::vector<routine*> left, std::atomic<int>& count)
+  suspended_slice(std::vector<routine*> left, std::atomic<std::size_t>& count)
       : stack(std::move(left)), count(count) {
     paused = pause::join;
     state.recall();
@@ -21,48 +20,42 @@ struct suspended_slice final : routine {
   void step() noexcept override {}
 
   std::vector<routine*> stack;  // oldest first
-  std::atomic<int>& count;
+  std::atomic<std::size_t>& count;
 };
 
 }  // namespace
 
-// A child waits for its elder siblings, which may never end. So now and then the oldest is begun
-// early, and more often one of a when_any near the top, which may be a time limit. Each may become
-// one more path through its tree that is alive: so the more there are, the longer until the next.
-bool local_queues::end_slice(routine* follower, std::chrono::nanoseconds used) noexcept {
-  const auto is_due = [&](std::chrono::nanoseconds& waited, int least) {
-    if (children() == 0 || (waited += used) < std::chrono::milliseconds(least + set_aside_))
-      return false;
-    waited = {};
-    return true;
-  };
-  const bool starts_oldest = is_due(for_oldest_, 20);
-  const bool starts_race = is_due(for_race_, 2);
-  if (!starts_oldest && !starts_race && queue_.size() == 0 && !(follower != nullptr && has_next()))
+bool local_queues::end_slice(routine* follower, time_point now) noexcept {
+  const bool others_wait = queue_.size() + expired_.size() != 0 || (follower && has_next());
+  if (!others_wait && (children() == 0 || now - looked_at_ < std::chrono::milliseconds(1)))
     return false;
+  looked_at_ = now;
 
   std::vector<routine*> stack = children_.take_all();
-  if (starts_oldest) start_group(stack, stack.begin());
-  if (starts_race)
-    start_group(stack, std::find_if(stack.end() - std::min<long>(capacity, std::ssize(stack)),
-                                    stack.end(), [](const routine* each) {
-                                      return static_cast<const child_routine*>(each)->is_in_race();
-                                    }));
-  if (routine* const woken = swap_next(nullptr)) push(*woken);
+  for (routine* const each : overdue_.take(stack, now, set_aside_)) push(*each);
+  if (routine* const woken = swap_next(nullptr))
+    follower != nullptr ? push(*woken) : expired_.push(woken);
   if (follower != nullptr) stack.push_back(follower);
-  if (stack.size() == 1) push(*stack.front());
-  if (stack.size() > 1) push(*new suspended_slice(std::move(stack), set_aside_));
+  if (stack.size() == 1) expired_.push(stack.front());
+  if (stack.size() > 1) expired_.push(new suspended_slice(std::move(stack), set_aside_));
+  admit_expired();
   return true;
 }
 
-// Queues a child and its siblings.
-void local_queues::start_group(std::vector<routine*>& stack,
-                               std::vector<routine*>::iterator first) noexcept {
-  const auto last = std::find_if(
-      first, first + std::min<long>(capacity, stack.end() - first),
-      [&](const routine* each) { return each->node.parent() != (*first)->node.parent(); });
-  for (auto each = last; each != first;) push(**--each);
-  stack.erase(first, last);
+void local_queues::admit_expired() noexcept {
+  if (expired_.size() == 0 || !queue_.has_passed(admitted_)) return;
+  for (std::uint32_t left = 1 + queue_.size() / 8; left != 0; --left)
+    if (routine* const oldest = pop_expired()) push(*oldest);
+  admitted_ = queue_.mark();
+}
+
+void local_queues::put_first(const std::function<void()>& wake) noexcept {
+  if (!queue_.has_passed(put_first_)) return wake();
+  batch room;
+  const std::span rest = queue_.take(room, false);
+  wake();
+  put_first_ = queue_.mark() + 1;
+  for (routine* const each : rest) push(*each);
 }
 
 routine& local_queues::resume_slice(routine& entry) noexcept {
@@ -87,11 +80,18 @@ void local_queues::shed(std::uint32_t kept, routine* added) noexcept {
 
 std::size_t local_queues::refill(std::uint32_t most, unsigned procs) noexcept {
   if (global_.size() == 0) return 0;
+  constexpr std::uint32_t half = capacity / 2;
+  std::uint32_t space = half - std::min(queue_.size(), half);
+  if (space == 0 && !queue_.has_passed(refill_due_)) return 0;
+  // Gs that keep coming back have had a round, and must make room.
+  if (space == 0) {
+    space = most = half * 3 / 4;
+    shed(half - space, nullptr);
+  }
   batch room;
-  const std::span taken = global_.take(std::span(room).first(most), procs);
-  const auto kept = static_cast<std::uint32_t>(capacity / 2 - taken.size());
-  if (!taken.empty() && queue_.size() > kept) shed(kept, nullptr);
+  const std::span taken = global_.take(std::span(room).first(std::min(most, space)), procs);
   adopt(taken);
+  refill_due_ = queue_.mark() + half / 2;
   return taken.size();
 }
 
@@ -107,6 +107,7 @@ void local_queues::adopt(std::span<routine* const> taken) noexcept {
 std::size_t local_queues::steal_from(local_queues& victim) noexcept {
   batch room;
   std::span<routine*> taken = victim.queue_.take(room, true);
+  if (taken.empty() && (room[0] = victim.pop_expired()) != nullptr) taken = {room.data(), 1};
   if (taken.empty() && (room[0] = victim.children_.steal()) != nullptr) taken = {room.data(), 1};
   adopt(taken);
   return taken.size();
@@ -127,7 +128,9 @@ std::size_t local_queues::steal_next_from(local_queues& victim) noexcept {
 void local_queues::for_each(const std::function<void(routine&)>& visit) const {
   if (routine* const next = next_.load(std::memory_order_acquire)) visit(*next);
   children_.for_each(visit);
-  queue_.for_each([&](routine& entry) { for_each_in(entry, visit); });
+  const auto expand = [&](routine& entry) { for_each_in(entry, visit); };
+  expired_.for_each(expand);
+  queue_.for_each(expand);
 }
 
 void local_queues::for_each_in(routine& entry, const std::function<void(routine&)>& visit) {

@@ -1,21 +1,22 @@
 // The Gs that are ready on one P, and the order in which they run.
 //
 // A time slice runs the G that was just woken, then the newest child of a when_all, so that a tree
-// goes depth first and little of it is alive. The next slice takes the oldest G of the queue. When
-// a slice runs out, all that it left goes to the back of the queue, its children as one entry.
+// goes depth first and little of it is alive. The next slice takes the oldest G of the queue. What
+// a slice leaves when it expires is set aside as one entry. Those entries join the queue a few in
+// each round, so that however many there are, a G that is woken does not wait for all of them.
 //
 // Only the P's owner calls these, except where noted. Any of them that queues a G may overflow into
 // the global queue, and the caller then announces it.
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <functional>
 #include <span>
 #include <vector>
 
 #include <weft/sched/executor/internal/child_deque.h>
 #include <weft/sched/executor/internal/global_queue.h>
+#include <weft/sched/executor/internal/overdue_children.h>
 #include <weft/sched/executor/internal/routine.h>
 #include <weft/sched/executor/internal/run_queue.h>
 
@@ -61,20 +62,30 @@ class local_queues {
     return children_.pop(is_shared());
   }
   routine* pop_oldest() noexcept { return queue_.pop(is_shared()); }
+  routine* pop_expired() noexcept {
+    routine* oldest = nullptr;
+    while (oldest == nullptr && expired_.size() != 0) oldest = expired_.steal();
+    return oldest;
+  }
   // Removes a child, if it is the newest.
   [[gnu::always_inline]] bool take_back(const routine& child) noexcept {
     return children_.take_back(child, is_shared());
   }
 
   // `follower`, if not null, was to run next. False if no G waits, so that the slice may go on.
-  bool end_slice(routine* follower, std::chrono::nanoseconds used) noexcept;
+  bool end_slice(routine* follower, time_point now) noexcept;
+  // At each checkpoint: queues some expired slices, if the last have had their turn.
+  void admit_expired() noexcept;
+  // Puts the Gs that `wake` queues ahead of the rest, unless that has kept the rest from a turn.
+  void put_first(const std::function<void()>& wake) noexcept;
   // For an entry of the queue that is recalled with pause::join: it stands for the children that
   // end_slice() set aside. Gives the G to go on with.
   routine& resume_slice(routine& entry) noexcept;
 
   // Takes up to `most` Gs from the global queue, and gives their number.
   std::size_t refill(std::uint32_t most, unsigned procs) noexcept;
-  // Takes half of the victim's queue, or else its oldest child. Gives their number.
+  // Takes half of the victim's queue, or else an expired slice or its oldest child. Gives their
+  // number.
   std::size_t steal_from(local_queues& victim) noexcept;
   // Takes the G that the victim has just woken, if the waker goes on running.
   std::size_t steal_next_from(local_queues& victim) noexcept;
@@ -85,7 +96,7 @@ class local_queues {
   }
   [[nodiscard]] std::size_t children() const noexcept { return children_.size(); }
   [[nodiscard]] std::size_t size() const noexcept {
-    return queue_.size() + children() + (has_next() ? 1 : 0);
+    return queue_.size() + children() + expired_.size() + (has_next() ? 1 : 0);
   }
   // For dump(), while no G is resumed. Each G was queued at some time during the call.
   void for_each(const std::function<void(routine&)>& visit) const;
@@ -96,18 +107,19 @@ class local_queues {
  private:
   void shed(std::uint32_t kept, routine* added) noexcept;
   void adopt(std::span<routine* const> taken) noexcept;
-  void start_group(std::vector<routine*>& stack, std::vector<routine*>::iterator first) noexcept;
 
   std::atomic<bool> shared_;
   global_queue& global_;
-  // The time that slices with children have used, since one was last begun early.
-  std::chrono::nanoseconds for_oldest_{}, for_race_{};
-  std::atomic<int> set_aside_{0};  // slices, wherever they are queued now
+  overdue_children overdue_;
+  time_point looked_at_;                   // for those
+  std::atomic<std::size_t> set_aside_{0};  // trees, wherever they are queued now
+  std::uint32_t admitted_ = 0, refill_due_ = 0, put_first_ = 0;  // marks of the queue
 
   // Thieves read these, so each has its own cache lines.
   alignas(64) std::atomic<routine*> next_{nullptr};
   counter swaps_;
   alignas(64) child_deque<routine, 64> children_;
+  alignas(64) child_deque<routine, 8> expired_;  // taken from oldest first
   alignas(64) run_queue<routine, capacity> queue_;
 };
 

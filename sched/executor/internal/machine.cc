@@ -122,8 +122,11 @@ template <bool Intercepted>
     counted.turns.add();
     weft_thread_state.running = &current;
     leave();
-    hooks* const watching = Intercepted ? home.hooks() : nullptr;
-    const strand::pause why = watching ? watching->run_turn(place(), current) : current.run();
+    strand::pause why{};
+    if constexpr (Intercepted)
+      why = home.hooks() != nullptr ? home.hooks()->run_turn(place(), current) : current.run();
+    else
+      why = current.run();
     if (why == strand::pause::end && current.is_child) {
       if (!enter_undisputed() && !keeps_processor(nullptr)) [[unlikely]] {
         weft_thread_state.running = nullptr;
@@ -208,8 +211,9 @@ routine* machine::choose_at_checkpoint(routine* follower) noexcept {
     return find_work();
   }
   refill(time_slice::usual_turns / 2);
-  const auto used = is_new ? std::nullopt : slice_.check(home.backend().now(), queues.children());
-  if (used && queues.end_slice(follower, *used)) {
+  queues.admit_expired();
+  const time_point now = is_new ? time_point() : home.backend().now();
+  if (!is_new && slice_.is_over(now, queues.children()) && queues.end_slice(follower, now)) {
     slice_.begin_timed();
     follower = queues.pop_oldest();
   }
@@ -227,15 +231,18 @@ void machine::poll_events() noexcept {
   constexpr std::uint32_t polls_in_a_turn = 16;
   if (!may_sleep_ && ++polls_ == polls_in_a_turn) leaving_ = true;
 
-  if (mine.poll_requested.load(relaxed) && mine.poll_requested.exchange(false)) {
-    if (mine.timers_overdue.load(relaxed)) mine.timers_overdue = false;
-    if (home.procs() > 1) share_processor();
-  }
-  delivering_ = true;
-  mine.io().poll(*io);
-  if (mine.timers.earliest() != time_point::max())
-    mine.timers.fire_due(home.backend().now(), local_queues::capacity / 2);
-  delivering_ = false;
+  const auto deliver = [&] {
+    delivering_ = true;
+    mine.io().poll(*io);
+    if (mine.timers.earliest() != time_point::max())
+      mine.timers.fire_due(home.backend().now(), local_queues::capacity / 2);
+    delivering_ = false;
+  };
+  if (!mine.poll_requested.load(relaxed) || !mine.poll_requested.exchange(false)) return deliver();
+  if (mine.timers_overdue.load(relaxed)) mine.timers_overdue = false;
+  if (home.procs() > 1) share_processor();
+  // Behind a G that stalled there may be many more of its kind.
+  std::exchange(mine.was_seized, false) ? mine.queues.put_first(deliver) : deliver();
 }
 
 [[gnu::noinline]] void machine::push_next(routine& woken) noexcept {

@@ -69,6 +69,7 @@ routine* machine::look_nearby() noexcept {
   // A G that keeps losing its P comes back by this way alone, so it has checkpoints too.
   const bool is_due = slice_.count_turn() || mine.poll_requested.load(relaxed);
   if (is_due) slice_.skip_check();
+  if (is_due) mine.queues.admit_expired();
   if (is_due || mine.queues.size() == 0) refill(local_queues::capacity / 2);
   if (is_due || mine.queues.size() == 0) poll_events();
   return pop_local();
@@ -77,7 +78,8 @@ routine* machine::look_nearby() noexcept {
 routine* machine::pop_local() noexcept {
   if (routine* const recent = processor_->queues.pop_in_slice()) return recent;
   slice_.begin();
-  return processor_->queues.pop_oldest();
+  routine* const oldest = processor_->queues.pop_oldest();
+  return oldest != nullptr ? oldest : processor_->queues.pop_expired();
 }
 
 void machine::refill(std::uint32_t most) noexcept {

@@ -96,7 +96,17 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
     behind = {now_};
     return;
   }
-  const bool computing = seen.activity.is_computing(owner.thread(), now_, !is_long);
+  // Asking /proc takes a descriptor for a moment, so short turns are left to the clock if they can.
+  const bool is_new = seen.activity.sampled_at() == time_point();
+  const bool follows_blocker = behind.by_blocker && computing_ == 0;
+  if (!is_long && !is_suspect && !behind.by_blocker &&
+      (seen.activity.has_run(owner.thread(), now_) || is_new)) {
+    // It may block for less than a period.
+    if (is_new && now_ - last_look_ > period_ / 2) next_look_ = std::min(next_look_, now_ + 50us);
+    return;
+  }
+  const bool computing =
+      seen.activity.is_computing(owner.thread(), now_, !is_long && (is_new || !follows_blocker));
   if (computing && !is_long && !is_suspect) return;
   seen.g = owner.running();
   seen.origin = owner.origin();
@@ -107,6 +117,7 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
     handoffs_.add();
     seen.handed_off = needed_ = true;
     behind.handed_off_at = now_;
+    behind.by_blocker = !computing;
     if (!computing) hurried_until_ = now_ + period_;
   }
   if (is_long && made != handoff::missed) report(seen, computing);
@@ -138,6 +149,7 @@ monitor::handoff monitor::hand_off(machine& owner, turn& seen, bool computing) n
   for (int tries = 0; tries < 8 && !taken && owner.counted.turns.get() == seen.number; ++tries)
     taken = owner.seize();
   if (taken != nullptr && !is_call) {
+    taken->was_seized = true;
     if (hooks* const watching = home_.hooks())
       watching->note_handoff({taken->index, owner.thread()}, seen.origin);
     // Before the P runs the next G, which may be another of the kind.

@@ -60,6 +60,7 @@ class monitor {
   struct backlog {
     time_point slow_since;
     std::optional<time_point> handed_off_at;
+    bool by_blocker = false;
   };
 
   void run() noexcept;

@@ -37,6 +37,7 @@ class alignas(64) processor {
   std::atomic<bool> poll_requested{false};
   // Its owner is in a long turn, so whoever searches may fire its timers. Set by the monitor.
   std::atomic<bool> timers_overdue{false};
+  bool was_seized = false;  // from its last owner, and not polled since
   const unsigned index;
   scheduler& home;
 

@@ -94,19 +94,23 @@ class routine : public strand {
   std::uint8_t budget_ = full_budget;
 
  public:
-  const bool is_child : 1;        // of a when_all
-  bool left_behind : 1 = false;   // it called fork(), and this is the child process
-  bool begun : 1 = false;         // for step()
-  bool in_handler : 1 = false;    // see handler_mark
-  bool is_pinned : 1 = false;     // see pin_thread()
-  bool was_deferred : 1 = false;  // see throttle
-  std::uint8_t unused : 2 = 0;    // so that one store sets the byte
+  const bool is_child : 1;           // of a when_all
+  bool left_behind : 1 = false;      // it called fork(), and this is the child process
+  bool begun : 1 = false;            // for step()
+  bool in_handler : 1 = false;       // see handler_mark
+  bool is_pinned : 1 = false;        // see pin_thread()
+  bool was_deferred : 1 = false;     // see throttle
+  bool was_passed_over : 1 = false;  // see overdue_children
+  std::uint8_t unused : 1 = 0;       // so that one store sets the byte
   cancel_cache cancels;
   scheduler* home = nullptr;
   std::source_location origin;
   cancel_node* scope = &node;  // the innermost
-  // With pause::join, its last child, and in that the one before. A cancel links Gs by it too.
-  routine* next = nullptr;
+  union {
+    // With pause::join, its last child, and in that the one before. A cancel links Gs by it too.
+    routine* next = nullptr;
+    std::int64_t passed_over_at;  // for a child that is queued, and has not begun
+  };
   waiter* waiting = nullptr;  // whom settle() asks to withdraw
   [[no_unique_address]] cancel_node node{cancel_node::role::own};
 

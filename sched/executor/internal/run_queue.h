@@ -25,6 +25,14 @@ class run_queue {
     return count < Capacity ? count : Capacity;
   }
 
+  // By the owner. A mark is passed once all that is queued now has been taken.
+  [[nodiscard]] std::uint32_t mark() const noexcept {
+    return tail_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool has_passed(std::uint32_t mark) const noexcept {
+    return mark - head_.load(std::memory_order_relaxed) - 1 >= 2 * Capacity;
+  }
+
   // By the owner. False if the ring is full.
   [[nodiscard]] bool push(T* item) noexcept {
     const std::uint32_t tail = tail_.load(std::memory_order_relaxed);

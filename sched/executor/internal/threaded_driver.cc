@@ -96,8 +96,8 @@ class threaded_driver final : public driver {
   }
 
   bool count_pin(int change) noexcept override {
-    if ((pinned_ += change) + home_.procs() <= home_.settings().max_threads || change < 0)
-      return true;
+    pinned_ += change;
+    if (change < 0 || reserved() + calls_.running() <= home_.settings().max_threads) return true;
     pinned_ -= change;
     return false;
   }
@@ -117,12 +117,15 @@ class threaded_driver final : public driver {
     return static_cast<machine*>(pool_.take(!is_pinned));
   }
 
-  // Calls leave a thread for each P, also one that is left out but still has something to watch.
-  unsigned most_calls() noexcept {
-    unsigned reserved = home_.procs() + pinned_;
+  // A thread for each pinned G and each P, also one that is left out but has something to watch.
+  unsigned reserved() noexcept {
+    unsigned count = home_.procs() + pinned_;
     for (unsigned index = home_.procs(); index < home_.processors().size(); ++index)
-      reserved += home_.idle().has({index, idle_set::state::free}) ? 0 : 1;
-    return home_.settings().max_threads - std::min(reserved, home_.settings().max_threads);
+      count += home_.idle().has({index, idle_set::state::free}) ? 0 : 1;
+    return count;
+  }
+  unsigned most_calls() noexcept {
+    return home_.settings().max_threads - std::min(reserved(), home_.settings().max_threads);
   }
 
   // Tries again what failed for want of a thread. True if some of it is left.

@@ -3,14 +3,39 @@
 #include <algorithm>
 #include <cstring>
 #include <typeinfo>
+#include <utility>
+
+#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/executor/internal/site_mark.h>
 
 namespace weft::detail {
+namespace {
+
+struct marked_kind final : local {
+  static constexpr char key = 0;
+  marked_kind() noexcept : local(&key) {}
+  const void* kind = nullptr;
+};
+
+}  // namespace
+
+bool site_mark::is_wanted() noexcept {
+  const scheduler* const home = scheduler::find_current();
+  return home != nullptr && home->is_intercepted() && home->driver().throttle() != nullptr &&
+         home->driver().throttle()->is_active();
+}
+
+site_mark::site_mark(const void* kind)
+    : marked_(&current_locals().find_or_add<marked_kind>().kind),
+      before_(std::exchange(*marked_, kind)) {}
 
 throttle::site throttle::site_of(const routine& paused) noexcept {
   std::uintptr_t code = 0;
   // With clang and g++, a frame begins with the address of the function that resumes it.
   if (paused.frame) std::memcpy(&code, paused.frame.address(), sizeof code);
-  site hash = paused.origin.line();
+  const auto* const mark = paused.locals.find<marked_kind>();
+  site hash =
+      paused.origin.line() + (mark ? reinterpret_cast<std::uintptr_t>(mark->kind) << 16U : 0);
   for (const std::uintptr_t part : {reinterpret_cast<std::uintptr_t>(paused.origin.file_name()),
                                     reinterpret_cast<std::uintptr_t>(&typeid(paused)), code})
     hash = (hash ^ part) * 0x9e3779b97f4a7c15U;
@@ -70,6 +95,10 @@ std::vector<routine*> throttle::update(std::size_t computing, std::size_t limit,
     retries_ += all ? 1 : 0;
     for (; !deferred_.empty() && (all || deferred_.back().is_fresh); deferred_.pop_back())
       freed.push_back(deferred_.back().paused);
+    // A few that were woken are more likely requests with a slow one among them than a batch of
+    // work.
+    constexpr std::size_t few = 16;
+    for (routine* const each : freed) each->was_deferred = freed.size() > few || !each->has_run();
   }
   size_ = deferred_.size();
   return freed;

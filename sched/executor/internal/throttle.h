@@ -61,7 +61,7 @@ class throttle {
   shared_lock lock_;
   std::deque<entry> deferred_ WEFT_GUARDED_BY(lock_);
 
-  bool active_ = false;
+  std::atomic<bool> active_{false};
   std::size_t computing_ = 0;
   std::size_t burst_ = 1;  // grows while the Gs that are let go prove brief
   std::size_t let_go_ = 0;

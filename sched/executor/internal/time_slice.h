@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include <weft/sched/time/clock.h>
@@ -35,23 +34,22 @@ class time_slice {
     began_ = time_point::max();
     return true;
   }
-  // Otherwise. Gives its length if it is over. Setting its `children` aside takes time too, so many
-  // make it longer.
-  std::optional<std::chrono::nanoseconds> check(time_point now, std::size_t children) noexcept {
+  // Otherwise. Setting the slice's `children` aside takes time too, so many make it longer.
+  bool is_over(time_point now, std::size_t children) noexcept {
     using namespace std::chrono_literals;
     const bool quick = now - std::exchange(checked_, now) < 5us;
     turns_left_ = step_ = quick ? std::min(2 * step_, 4 * usual_turns) : std::max(step_ / 2, 1U);
     began_ = std::min(began_, now);
     if (now >= shrinks_at_) length_ = shortest;
     const std::chrono::nanoseconds used = now - began_;
-    if (used < length_ + static_cast<long>(children) * 16ns) return std::nullopt;
+    if (used < length_ + static_cast<long>(children) * 16ns) return false;
     // A long turn cannot be cut short, so for a while the others get about as much.
     if (used / 2 >= std::min(length_, longest / 2)) {
       length_ = std::clamp(used / 2, length_, longest);
       shrinks_at_ = now + 32 * length_;
     }
     began_ = now;
-    return std::min(used, longest);
+    return true;
   }
   // The next G follows one whose slice was over. Its turns may be long, so it is timed at once.
   void begin_timed() noexcept { turns_left_ = step_ = 1; }

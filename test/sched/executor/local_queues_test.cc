@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include <weft/sched/executor/internal/child.h>
 #include <weft/sched/executor/internal/local_queues.h>
 #include <weft/sched/executor/internal/time_slice.h>
 #include <weft/test/support/sanitized.h>
@@ -70,6 +71,11 @@ struct idle_g final : routine {
   void step() noexcept override {}
 };
 
+struct idle_child final : child_routine {
+  void begin() noexcept {}
+  void step() noexcept override {}
+};
+
 struct two_queues {
   global_queue global;
   local_queues mine{global, true};
@@ -88,11 +94,12 @@ TEST_CASE_FIXTURE(two_queues, "a slice runs the G just woken, and then the newes
 }
 
 TEST_CASE_FIXTURE(two_queues, "a slice that is over goes to the back as one entry") {
-  mine.push_child(gs[1]);
-  mine.push_child(gs[2]);
-  CHECK_FALSE(mine.end_slice(&gs[3], 100us));
+  child_group group(false);
+  std::array<idle_child, 2> children;
+  for (idle_child& each : children) mine.push_child(*group.add(gs[3], nullptr, each));
+  CHECK_FALSE(mine.end_slice(&gs[3], time_point()));
   mine.push(gs[0]);
-  REQUIRE(mine.end_slice(&gs[3], 100us));
+  REQUIRE(mine.end_slice(&gs[3], time_point()));
   CHECK(mine.size() == 2);
   int seen = 0;
   mine.for_each([&](routine& /*each*/) { ++seen; });
@@ -101,13 +108,57 @@ TEST_CASE_FIXTURE(two_queues, "a slice that is over goes to the back as one entr
   CHECK(mine.pop_oldest() == &gs[0]);
   CHECK(other.steal_from(mine) == 1);
   CHECK(&other.resume_slice(*other.pop_oldest()) == &gs[3]);
-  for (const int next : {2, 1}) CHECK(other.pop_in_slice() == &gs[next]);
+  for (const int next : {1, 0}) CHECK(other.pop_in_slice() == &children[next]);
+}
+
+TEST_CASE_FIXTURE(two_queues, "a G that is woken waits for one expired slice, not for all") {
+  for (int i = 0; i < 100; ++i) {
+    mine.push(gs[i]);
+    mine.end_slice(&gs[100 + i], time_point());
+    mine.pop_oldest();
+  }
+  while (mine.pop_oldest() != nullptr) {
+  }
+  mine.admit_expired();
+  mine.push(gs[500]);
+  mine.admit_expired();
+  CHECK(mine.size() > 10);
+  CHECK(mine.pop_oldest() != &gs[500]);
+  CHECK(mine.pop_oldest() == &gs[500]);
+}
+
+TEST_CASE_FIXTURE(two_queues,
+                  "Gs go first after a stall, but not twice before the rest has a turn") {
+  for (const int old : {0, 1}) mine.push(gs[old]);
+  mine.put_first([&] { mine.push(gs[2]); });
+  CHECK(mine.pop_oldest() == &gs[2]);
+  mine.put_first([&] { mine.push(gs[3]); });
+  CHECK(mine.pop_oldest() == &gs[0]);
+  mine.put_first([&] { mine.push(gs[4]); });
+  for (const int next : {4, 1, 3}) CHECK(mine.pop_oldest() == &gs[next]);
+}
+
+TEST_CASE_FIXTURE(two_queues, "children are overdue only while none of their group begins") {
+  child_group group(false);
+  std::array<idle_child, 4> children;
+  std::vector<routine*> stack;
+  for (idle_child& each : children) stack.push_back(group.add(gs[0], nullptr, each));
+  overdue_children overdue;
+  time_point now(1s);
+  CHECK(overdue.take(stack, now, 0).empty());
+  stack.pop_back();
+  CHECK(overdue.take(stack, now += 1s, 0).empty());
+  CHECK(overdue.take(stack, now += 19ms, 0).empty());
+  CHECK(overdue.take(stack, now += 1ms, 1'000'000).empty());
+  CHECK(overdue.take(stack, now, 0) ==
+        std::vector<routine*>{&children[2], &children[1], &children[0]});
+  CHECK(stack.empty());
 }
 
 TEST_CASE_FIXTURE(two_queues, "a G from the global queue is never sent back there") {
   global.push(std::array<routine*, 1>{&gs[0]});
   for (int i = 1; i <= 250; ++i) mine.push(gs[i]);
-  REQUIRE(mine.refill(30, 1) == 1);
+  REQUIRE(mine.refill(30, 1) != 0);
   for (int i = 251; i < 600; ++i) mine.push(gs[i]);
   global.for_each([&](routine& each) { CHECK(&each != &gs[0]); });
   CHECK(mine.size() + global.size() == 600);
@@ -131,7 +182,7 @@ std::chrono::nanoseconds run_slice(time_slice& slice, time_point& now,
   const time_point began = now;
   do {
     now += turn;
-  } while (!slice.count_turn() || slice.skip_check() || !slice.check(now, 0));
+  } while (!slice.count_turn() || slice.skip_check() || !slice.is_over(now, 0));
   slice.begin_timed();
   return now - began;
 }

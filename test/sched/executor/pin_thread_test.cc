@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <latch>
 #include <optional>
 #include <system_error>
 
@@ -130,6 +131,17 @@ TEST_CASE("no thread inherits from a pinned one") {
         pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
       },
       steady(1));
+}
+
+TEST_CASE("pinning is refused while blocking calls have every other thread") {
+  std::latch release(1);
+  run(with_scope([&](scope& calls) -> task<> {
+        for (int i = 0; i < 3; ++i) calls.go(blocking([&] { release.wait(); }));
+        co_await until([] { return stats().blocking_in_place + stats().blocking_on_spare == 3; });
+        CHECK_THROWS_AS((void)pin_thread(), std::system_error);
+        release.count_down();
+      }),
+      {.procs = 1, .max_threads = 4});
 }
 
 TEST_CASE("pinning is refused if it would leave a P no thread, and does nothing with only one") {
