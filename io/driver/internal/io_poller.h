@@ -55,6 +55,8 @@ class io_poller : public poller {
     phase state = phase::free;
     step doing = step::first;
     bool cancelled = false;
+    std::uint32_t guessed_in =
+        0;  // for io_uring: the round in which it began, if it expected a wait
   };
 
   // Opens each poll().

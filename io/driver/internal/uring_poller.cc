@@ -2,7 +2,9 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <utility>
 
 namespace weft::detail {
 
@@ -31,6 +33,7 @@ void uring_poller::poll(thread_io& self) noexcept {
   std::int64_t allowed = budget;
   // The second round is for those that the first found ready, or not ready.
   for (int round = 0; round < 2; ++round) {
+    ++round_;
     for (index left = queued(); left != 0 && allowed > 0; --left) {
       const index at = take_queued();
       if (at == none) continue;
@@ -40,6 +43,7 @@ void uring_poller::poll(thread_io& self) noexcept {
     if (is_watching() && ring_->can_wait() && !ring_->is_polling(of_epoll))
       ring_->add_poll(of_epoll, epoll.get(), POLLIN);
     ring_->flush([this](std::uint32_t key, int outcome) { finish(key, outcome); });
+    usually_ready_ = std::clamp(usually_ready_ - std::exchange(guesses_, 0), -64, 64);
   }
 }
 
@@ -47,8 +51,13 @@ void uring_poller::start(index at) noexcept {
   using step = slot::step;
   slot& begun = slots[at];
   const request& wanted = *begun.wanted;
-  if (begun.doing == step::first)
-    begun.doing = wanted.expect_wait || wanted.only_waits() ? step::wait : step::attempt;
+  if (begun.doing == step::first) {
+    const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
+    const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
+    begun.doing = waits ? step::wait : step::attempt;
+    begun.guessed_in = guesses ? round_ : 0;
+    guesses_ += guesses ? 1 : 0;
+  }
   if (begun.doing == step::attempt && wanted.is_socket_transfer()) {
     ring_->add_transfer(first_slot + at, wanted);
   } else if (begun.doing == step::wait && wanted.on_own_connection && ring_->can_wait()) {
@@ -66,6 +75,7 @@ void uring_poller::finish(std::uint32_t key, int outcome) noexcept {
   const index at = key - first_slot;
   const bool waited = slots[at].doing == slot::step::wait;
   waiting_ -= waited ? 1 : 0;
+  if (slots[at].guessed_in == round_ && outcome >= 0) guesses_ -= 2;
   // Neither had any effect. take_queued() ends the request if it was cancelled.
   if (outcome == -EAGAIN || outcome == -ECANCELED || outcome == -EINTR)
     requeue(at, slot::step::wait);

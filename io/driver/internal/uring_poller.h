@@ -32,6 +32,11 @@ class uring_poller final : public epoll_poller {
 
   ring* ring_ = nullptr;
   std::size_t waiting_ = 0;  // in that ring
+  std::uint32_t round_ = 0;
+  // Under load the bytes have often come by the time that a request which expects to wait is made,
+  // and then a poll is wasted. This is above zero while that is the usual case.
+  int usually_ready_ = 0;
+  int guesses_ = 0;  // in this round: those that were not ready, less those that were
 };
 
 }  // namespace weft::detail

@@ -54,7 +54,8 @@ machine::machine(scheduler& home)
     paused.paused = strand::pause::park;
     paused.waiting->arm(*this);
   }
-  if (paused.settle()) return &paused;
+  if (paused.settle()) [[unlikely]]
+    return &paused;
   counted.parked.add();
   if (arms && call_ != nullptr) [[unlikely]]
     run_calls();

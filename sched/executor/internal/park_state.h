@@ -23,6 +23,8 @@ class park_state {
   // These two give true if the caller is to queue the G.
   bool wake() noexcept {
     std::uint8_t seen = parked;
+    if (replace(seen, 0)) [[likely]]
+      return true;
     while (!replace(seen, seen == parked ? 0 : seen | woken)) {
     }
     return seen == parked;

@@ -9,11 +9,6 @@
 
 namespace weft::detail {
 
-void routine::wake() noexcept {
-  if (state.wake()) [[likely]]
-    ready(*this);
-}
-
 bool routine::settle_contended() noexcept {
   return state.settle([this] {
     return waiting != nullptr && scope->cancelled() && std::exchange(waiting, nullptr)->abandon();

@@ -161,4 +161,9 @@ WEFT_PER_THREAD routine* current_routine() noexcept;
 // Queues a G that can run: next on this thread's P if it has one, else in the global queue.
 WEFT_PER_THREAD void ready(routine& woken) noexcept;
 
+inline void routine::wake() noexcept {
+  if (state.wake()) [[likely]]
+    ready(*this);
+}
+
 }  // namespace weft::detail
