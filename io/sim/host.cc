@@ -11,7 +11,7 @@
 #include <weft/io/sim/internal/signal_socket.h>
 #include <weft/io/sim/internal/sim_system.h>
 #include <weft/sched/diagnostics/internal/dump_signals.h>
-#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/executor/internal/hooks.h>
 
 namespace weft::sim {
 namespace {
@@ -92,7 +92,7 @@ void host::signal(int number) const {
   if (number < 1 || number >= NSIG) refuse();
   if (!is_up()) return;
   bool handled = (state.dump_signals & detail::signal_bit(number)) != 0;
-  if (handled) detail::print_dump(*detail::scheduler::find_current());
+  if (handled) detail::print_dump(detail::hooks::current_runtime("sim::host::signal"));
   for (const auto& [id, socket] : world::current("host").sockets)
     if (auto* const subscription = dynamic_cast<simulated::signal_socket*>(socket.get()))
       if (&socket->host == &state && subscription->offer(number)) handled = true;

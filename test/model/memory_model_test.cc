@@ -153,7 +153,9 @@ struct child_deque_case : rl::test_suite<child_deque_case, 3> {
     }
     if (deque.take_back(items.back(), true)) items.back().take();
     if (item* const newest = deque.pop(true)) newest->take();
-    for (item* const each : deque.take_all()) each->take();
+    std::vector<item*> rest;
+    deque.take_all(rest);
+    for (item* const each : rest) each->take();
   }
   void after() { check_taken_once(items); }
 

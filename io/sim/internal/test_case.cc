@@ -5,7 +5,7 @@
 
 #include <weft/io/driver/runtime.h>
 #include <weft/io/sim/internal/watchdog.h>
-#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/executor/internal/hooks.h>
 
 namespace weft::detail {
 namespace {
@@ -22,7 +22,7 @@ std::string run_watched(const std::function<task<>()>& body, const test_options&
                         std::source_location from) {
   const watchdog dog(settings.real_time_limit);
   runtime real(settings.runtime);
-  const watchdog::watch watched(*real.run([] { return scheduler::find_current(); }));
+  const watchdog::watch watched(*real.run([] { return &hooks::current_runtime("run_test"); }));
   failure why;
   const auto keep_failure = [&](const auto& step) {
     try {

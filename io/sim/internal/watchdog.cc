@@ -10,7 +10,8 @@
 #include <utility>
 
 #include <weft/sched/diagnostics.h>
-#include <weft/sched/executor/internal/scheduler.h>
+#include <weft/sched/diagnostics/internal/observer.h>
+#include <weft/sched/internal/process.h>
 
 namespace weft::detail {
 namespace {
@@ -31,7 +32,7 @@ struct watchdog::shared {
       } else if (verdict.empty()) {
         verdict = fmt::format("weft: the test has not ended after {:g} s of real time\n{}",
                               std::chrono::duration<double>(limit).count(), dump(*watched));
-        watched->cancel_all();
+        observer::of(*watched).cancel_all();
         due = duration(std::max<steady::duration>(limit, std::chrono::seconds(5))).after(due);
       } else {
         die((verdict + "\nweft: and it cannot be cancelled").c_str());

@@ -15,7 +15,6 @@
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/diagnostics/internal/census.h>
 #include <weft/sched/diagnostics/internal/observer.h>
-#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/internal/text.h>
 
 namespace weft::detail {
@@ -243,7 +242,7 @@ class dump_writer {
 }  // namespace
 
 std::string dump(scheduler& home) {
-  const statistics counted = home.stats();
+  const statistics counted = observer::of(home).stats();
   const std::size_t alive = counted.spawned - std::min(counted.finished, counted.spawned);
   return dump_writer(census::take(observer::of(home), alive + alive / 8)).write();
 }
@@ -254,10 +253,10 @@ void dump_on_signal(scheduler& home, int signal) { observer::of(home).dump_on_si
 
 namespace weft {
 
-std::string dump() { return detail::dump(detail::scheduler::current("dump")); }
+std::string dump() { return detail::dump(detail::hooks::current_runtime("dump")); }
 
 void dump_on_signal(int signal) {
-  detail::dump_on_signal(detail::scheduler::current("dump_on_signal"), signal);
+  detail::dump_on_signal(detail::hooks::current_runtime("dump_on_signal"), signal);
 }
 
 }  // namespace weft

@@ -8,7 +8,6 @@
 #include <weft/sched/diagnostics.h>
 #include <weft/sched/diagnostics/internal/names.h>
 #include <weft/sched/diagnostics/internal/observer.h>
-#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/internal/text.h>
 
 namespace weft::detail {
@@ -136,9 +135,11 @@ std::string stop_trace(scheduler& home) { return observer::of(home).trace.stop()
 namespace weft {
 
 void start_trace(trace_options settings) {
-  detail::start_trace(detail::scheduler::current("start_trace"), settings);
+  detail::start_trace(detail::hooks::current_runtime("start_trace"), settings);
 }
 
-std::string stop_trace() { return detail::stop_trace(detail::scheduler::current("stop_trace")); }
+std::string stop_trace() {
+  return detail::stop_trace(detail::hooks::current_runtime("stop_trace"));
+}
 
 }  // namespace weft

@@ -55,16 +55,13 @@ class child_deque {
            slots_[last & mask_].load(std::memory_order_relaxed) == &wanted && take(last, shared);
   }
 
-  // By the owner. The oldest comes first.
-  std::vector<T*> take_all() {
+  // By the owner. Appends them, the oldest first.
+  void take_all(std::vector<T*>& all) {
     const std::int64_t bottom = bottom_.load(std::memory_order_relaxed);
     std::int64_t top = top_.load(std::memory_order_relaxed);
     while (top < bottom && !top_.compare_exchange_strong(top, bottom)) {
     }
-    std::vector<T*> all;
-    all.reserve(static_cast<std::size_t>(bottom - top) + 1);
     for (; top < bottom; ++top) all.push_back(slots_[top & mask_].load(std::memory_order_relaxed));
-    return all;
   }
 
   // From any thread. Null also if another taker was quicker.

@@ -10,6 +10,12 @@ hooks& hooks::of(scheduler& home, std::unique_ptr<hooks> (*make)(scheduler&)) {
   return *home.hooks();
 }
 
+scheduler& hooks::current_runtime(const char* caller) { return scheduler::current(caller); }
+
+statistics hooks::stats() const { return home_.stats(); }
+
+void hooks::cancel_all() noexcept { home_.cancel_all(); }
+
 time_point hooks::now() const noexcept { return home_.backend().now(); }
 
 unsigned hooks::procs() const noexcept { return home_.procs(); }

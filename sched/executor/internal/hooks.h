@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <weft/sched/executor/internal/blocking_call.h>
+#include <weft/sched/stats.h>
 #include <weft/sched/time/clock.h>
 
 namespace weft::detail {
@@ -44,7 +45,11 @@ class hooks {
 
   // Those of a runtime, which `make` makes at the first call.
   static hooks& of(scheduler& home, std::unique_ptr<hooks> (*make)(scheduler&));
+  // The calling G's runtime, or an error that names `caller`.
+  static scheduler& current_runtime(const char* caller);
 
+  [[nodiscard]] statistics stats() const;
+  void cancel_all() noexcept;
   [[nodiscard]] time_point now() const noexcept;
   [[nodiscard]] unsigned procs() const noexcept;
   [[nodiscard]] bool forked() const noexcept;

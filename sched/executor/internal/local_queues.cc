@@ -31,13 +31,18 @@ bool local_queues::end_slice(routine* follower, time_point now) noexcept {
     return false;
   looked_at_ = now;
 
-  std::vector<routine*> stack = children_.take_all();
-  for (routine* const each : overdue_.take(stack, now, set_aside_)) push(*each);
+  stack_.clear();
+  children_.take_all(stack_);
+  for (routine* const each : overdue_.take(stack_, now, set_aside_)) push(*each);
+  if (!others_wait && queue_.size() == 0) {
+    for (routine* const each : stack_) children_.push(each);
+    return false;
+  }
   if (routine* const woken = swap_next(nullptr))
     follower != nullptr ? push(*woken) : expired_.push(woken);
-  if (follower != nullptr) stack.push_back(follower);
-  if (stack.size() == 1) expired_.push(stack.front());
-  if (stack.size() > 1) expired_.push(new suspended_slice(std::move(stack), set_aside_));
+  if (follower != nullptr) stack_.push_back(follower);
+  if (stack_.size() == 1) expired_.push(stack_.front());
+  if (stack_.size() > 1) expired_.push(new suspended_slice(stack_, set_aside_));
   admit_expired();
   return true;
 }

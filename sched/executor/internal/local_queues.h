@@ -27,7 +27,7 @@ class local_queues {
   static constexpr std::uint32_t capacity = 256;
   using batch = std::array<routine*, capacity>;
 
-  local_queues(global_queue& overflow, bool shared) noexcept : shared_(shared), global_(overflow) {}
+  local_queues(global_queue& overflow, bool shared) : shared_(shared), global_(overflow) {}
 
   // Whether other Ps may steal from it. Until they may, its owner needs no locked instruction.
   [[nodiscard]] bool is_shared() const noexcept { return shared_.load(std::memory_order_acquire); }
@@ -110,6 +110,7 @@ class local_queues {
 
   std::atomic<bool> shared_;
   global_queue& global_;
+  std::vector<routine*> stack_ = std::vector<routine*>(64);  // room for end_slice()
   overdue_children overdue_;
   time_point looked_at_;                   // for those
   std::atomic<std::size_t> set_aside_{0};  // trees, wherever they are queued now

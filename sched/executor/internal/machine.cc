@@ -208,7 +208,9 @@ routine* machine::choose_at_checkpoint(routine* follower) noexcept {
   const bool is_new = slice_.skip_check();
   poll_events();
   if (leaving_ || processor_->index >= home.procs()) {
-    if (follower != nullptr) queues.push(*follower);
+    // An event loop's next call goes on with the same slice.
+    if (routine* const woken = follower != nullptr ? queues.swap_next(follower) : nullptr)
+      queues.push(*woken);
     return find_work();
   }
   refill(time_slice::usual_turns / 2);

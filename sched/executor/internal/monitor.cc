@@ -64,7 +64,7 @@ bool monitor::look() noexcept {
   }
   update_throttle();
   if (now_ < hurried_until_) next_look_ = std::min(next_look_, now_ + 50us);
-  return needed_ || throttle_.size() != 0;
+  return needed_ || throttle_.is_active();
 }
 
 void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since) noexcept {

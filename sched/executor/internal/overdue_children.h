@@ -3,8 +3,8 @@
 //
 // A group is overdue once none of its children has begun for a while. Only two groups of a slice
 // are looked at: the oldest, and the oldest when_any near the top, whose child may be a time limit.
-// Each child that begins early may become one more path through its tree that is alive: so the more
-// paths there are, the longer until the next group.
+// Each child that begins early may become one more path through its tree that is alive. If the last
+// did, the next group waits, and the longer the more paths there are.
 #pragma once
 
 #include <vector>
@@ -20,7 +20,11 @@ class overdue_children {
   std::vector<routine*> take(std::vector<routine*>& stack, time_point now, std::size_t paths);
 
  private:
-  time_point oldest_taken_at_, race_taken_at_;
+  struct last_taken {
+    time_point at;
+    std::size_t paths = 0;
+  };
+  last_taken oldest_, race_;
 };
 
 }  // namespace weft::detail

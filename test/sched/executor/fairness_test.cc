@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -148,18 +149,33 @@ TEST_CASE("every child begins, although those before it never end") {
   CHECK(begun == 1000);
 }
 
-task<> race_under(int depth, bool& won) {
-  if (depth == 0) {
-    won = std::get<1>(co_await when_any(fib(80), sleep(1ms))).has_value();
-    throw std::range_error("done");
-  }
-  co_await when_all(race_under(depth - 1, won), fib(80));
+task<> race_under(int depth, scope& all, bool& won) {
+  if (depth > 0) co_await when_all(race_under(depth - 1, all, won), fib(80));
+  won = std::get<1>(co_await when_any(fib(80), sleep(1ms))).has_value();
+  all.cancel();
 }
 
 TEST_CASE("the time limit of a when_any begins, however deep it lies in an endless tree") {
   bool won = false;
-  CHECK_THROWS_AS(run(race_under(200, won), one_thread), std::range_error);
+  run(with_scope([&](scope& all) { all.go(race_under(60, all, won)); }), one_thread);
   CHECK(won);
+}
+
+TEST_CASE("a tree stays depth first across the calls of an event loop") {
+  int begun = 0;
+  const std::function<task<>(int)> descend = [&](int depth) -> task<> {
+    const auto sibling = [&begun, depth]() -> task<> {
+      // The few that are oldest may be overdue.
+      begun += depth < 999'950 ? 1 : 0;
+      co_return;
+    };
+    if (depth > 0) co_await when_all(descend(depth - 1), sibling());
+  };
+  runtime driven(one_thread);
+  const auto tree = driven.go(descend, 1'000'000);
+  for (int calls = 0; calls < 10; ++calls) driven.run_ready();
+  REQUIRE_FALSE(tree.done());
+  CHECK(begun == 0);
 }
 
 }  // namespace

@@ -56,8 +56,9 @@ TEST_CASE("a fork deque that grows from two slots gives each item out once") {
   check_taken_once(
       [&](int* item) {
         deque.push(item);
-        if (random() % 64 == 0)
-          for (int* const each : deque.take_all()) ++*each;
+        std::vector<int*> all;
+        if (random() % 64 == 0) deque.take_all(all);
+        for (int* const each : all) ++*each;
         for (auto pops = random() % 3; pops > 0; --pops)
           if (int* const newest = deque.pop(true)) ++*newest;
       },

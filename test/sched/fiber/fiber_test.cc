@@ -356,6 +356,8 @@ TEST_CASE("a fiber that can get no stack fails with an error that names the limi
   const auto outcome = weft::test::in_child_process([] {
     const rlimit limit{.rlim_cur = rlim_t{1} << 30, .rlim_max = rlim_t{1} << 30};
     setrlimit(RLIMIT_AS, &limit);
+    // An emulator may ignore it.
+    if (rlimit set{}; getrlimit(RLIMIT_AS, &set) == 0 && set.rlim_cur != limit.rlim_cur) _exit(77);
     const auto owned = std::make_shared<int>();
     try {
       weft::run([&] { return go_fiber(weft::stack_options{.stack_size = 1 << 30}, [owned] {}); },
@@ -364,7 +366,7 @@ TEST_CASE("a fiber that can get no stack fails with an error that names the limi
       if (owned.use_count() == 1) std::fputs(error.what(), stderr);
     }
   });
-  CHECK(outcome.says("RLIMIT_AS"));
+  if (outcome.exit_code != 77) CHECK(outcome.says("RLIMIT_AS"));
 }
 
 TEST_CASE("a new G starts with a snapshot of its creator's task_locals") {
