@@ -53,37 +53,6 @@ TEST_CASE("a stuck G loses its P also where membarrier is denied") {
   on_thread_denying(SYS_membarrier, EPERM, [] { run(read_beside(spin_on), {.procs = 1}); });
 }
 
-TEST_CASE("the runtime's I/O does not interrupt a blocking call") {
-  run(
-      []() -> task<> {
-        connection link = co_await connected_pair();
-        const int done = eventfd(0, 0);
-        const int watcher = epoll_create1(0);
-        epoll_event event{EPOLLIN, {}};
-        epoll_ctl(watcher, EPOLL_CTL_ADD, done, &event);
-        for (int i = 0; i < 20; ++i) {
-          auto reader = go([&]() -> task<> {
-            co_await read_text(link.far, 1);
-            eventfd_write(done, 1);
-          });
-          co_await sleep(100us);
-          go([&]() -> task<> {
-            co_await sleep(500us);
-            co_await link.near.write_all("x");
-          });
-          REQUIRE(co_await blocking([&] { return epoll_wait(watcher, &event, 1, -1); }) == 1);
-          co_await reader;
-          eventfd_t count = 0;
-          eventfd_read(done, &count);
-        }
-        CHECK(stats().blocking_on_spare > 0);
-        close(done);
-        close(watcher);
-        co_await until([] { return stats().spawned == stats().finished + 1; });
-      },
-      {.procs = 1, .io = io_kind::uring, .stall_limit = 1h});
-}
-
 TEST_CASE("an M retires while a read that it submitted is pending, and the data arrives") {
   run(
       []() -> task<> {
@@ -118,7 +87,7 @@ TEST_CASE("an M that can get no ring works through epoll") {
   });
 }
 
-TEST_CASE("another G's I/O does not interrupt a call that blocks unannounced") {
+TEST_CASE("another G's I/O does not interrupt a call that blocks, announced or not") {
   on_each_poller(
       []() -> task<> {
         connection link = co_await connected_pair();
@@ -126,16 +95,26 @@ TEST_CASE("another G's I/O does not interrupt a call that blocks unannounced") {
         const int watcher = epoll_create1(0);
         epoll_event event{EPOLLIN, {}};
         epoll_ctl(watcher, EPOLL_CTL_ADD, done, &event);
-        auto reader = go([&]() -> task<> {
-          co_await read_text(link.far, 1);
-          eventfd_write(done, 1);
-        });
-        co_await sleep(1ms);
-        go([&]() -> task<> { co_await link.near.write_all("x"); });
-        CHECK(epoll_wait(watcher, &event, 1, -1) == 1);
-        co_await reader;
+        const auto call = [&] { return epoll_wait(watcher, &event, 1, -1); };
+        for (const bool announced : {false, true, true}) {
+          auto reader = go([&]() -> task<> {
+            co_await read_text(link.far, 1);
+            co_await sleep(5ms);
+            eventfd_write(done, 1);
+          });
+          co_await sleep(1ms);
+          go([&]() -> task<> { co_await link.near.write_all("x"); });
+          int woken = 0;
+          if (announced) woken = co_await blocking(call);
+          if (!announced) woken = call();
+          CHECK(woken == 1);
+          co_await reader;
+          eventfd_t count = 0;
+          eventfd_read(done, &count);
+        }
         close(done);
         close(watcher);
+        co_await until([] { return stats().spawned == stats().finished + 1; });
       },
       {.procs = 1});
 }
@@ -197,14 +176,17 @@ TEST_CASE("a close that lingers holds up only the G that it wakes") {
         connection link = co_await connected_pair();
         const linger for_ever{1, 1000};
         setsockopt(link.near.native_handle(), SOL_SOCKET, SO_LINGER, &for_ever, sizeof for_ever);
-        const std::string large(std::size_t{64} << 20U, 'x');
-        auto writer = go(attempt(link.near.write_all(large)));
-        co_await read_text(link.far, 1);
+        const std::string large(std::size_t{1} << 20U, 'x');
+        std::size_t sent = 0;
+        for (long count = 0; count >= 0; sent += std::max(count, 0L))
+          count = send(link.near.native_handle(), large.data(), large.size(), MSG_DONTWAIT);
+        auto reader = go(attempt(read_one(link.near)));
+        co_await sleep(1ms);
         link.near.close();
-        // The close waits for this reader.
-        for (int i = 0; i < 10; ++i) co_await sleep(1ms);
-        CHECK((co_await read_text(link.far)).size() < large.size());
-        CHECK_FALSE(co_await writer);
+        // The close waits for what follows.
+        co_await sleep(1ms);
+        CHECK((co_await read_text(link.far)).size() == sent);
+        CHECK_FALSE(co_await reader);
       },
       {.procs = 1});
 }

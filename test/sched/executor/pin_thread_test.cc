@@ -93,18 +93,21 @@ TEST_CASE("guards nest, and the thread serves other Gs again after the last") {
 TEST_CASE("a pinned G is cancelled at the end of the runtime, and unwinds on its thread") {
   std::atomic<pid_t> own = 0;
   pid_t unwound_on = 0;
-  run([&]() -> task<> {
-    go([&]() -> task<> {
-      const auto pinned = pin_thread();
-      own = gettid();
-      try {
-        co_await forever();
-      } catch (const cancelled&) {
-        unwound_on = gettid();
-      }
-    });
-    co_await until([&] { return own != 0 && dump().find("waits for") != std::string::npos; });
-  });
+  run(
+      [&]() -> task<> {
+        go([&]() -> task<> {
+          const auto pinned = pin_thread();
+          own = gettid();
+          try {
+            co_await forever();
+          } catch (const cancelled&) {
+            unwound_on = gettid();
+          }
+        });
+        co_await until([&] { return own != 0 && dump().find("waits for") != std::string::npos; });
+        CHECK(gettid() != own);
+      },
+      {.procs = 1});
   CHECK(unwound_on == own);
 }
 
