@@ -36,7 +36,7 @@ class thread_pool {
   worker* take(bool may_start) noexcept;
 
   // By a worker that has nothing to do. Unless this gives false, it must go on to sleep(). After
-  // false from either, it must return from work().
+  // false from either, it must return from work(). Also for a new one, in place of unparking it.
   bool add_spare(worker& self) noexcept;
   bool sleep(worker& self) noexcept;
 

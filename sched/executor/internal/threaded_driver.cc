@@ -26,7 +26,7 @@ class threaded_driver final : public driver {
   void begin() override {
     pool_.keep(home_.procs());
     // With one M there is always progress; the others start when there is work for them.
-    if (worker* const first = pool_.take(true)) return first->signal.unpark();
+    if (worker* const first = pool_.take(true); first != nullptr && pool_.add_spare(*first)) return;
     stop();
     join();
     throw std::system_error(EAGAIN, std::system_category(), "weft: cannot start a thread");
@@ -79,7 +79,7 @@ class threaded_driver final : public driver {
         return spare->give({.call = &call});
       }
       if (calls_.put_back(call)) return queued();
-    } else if (is_long) {
+    } else if (is_long && !mine.poll_requested) {
       self.free_processor();
     }
     self.counted.blocking_in_place.add();

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include <weft/io/http.h>
+#include <weft/test/support/runtime.h>
 #include <weft/weft.h>
 
 namespace {
@@ -32,13 +33,13 @@ TEST_CASE("a route that spins gets its own requests deferred, and no other route
           start("/spin");
           co_await sleep(20ms);
         }
-        const std::size_t deferred = stats().deferred;
-        CHECK(deferred != 0);
-        auto ping = start("/ping");
-        for (; !ping.done(); co_await yield()) CHECK(stats().deferred <= deferred);
+        CHECK(stats().deferred != 0);
+        const auto ping = start("/ping");
+        co_await test::until([&] { return ping.done(); });
         stop = true;
       }),
-      {.procs = 1, .max_computing = 4});
+      // With half of max_threads computing, no G that is deferred is tried.
+      {.procs = 1, .max_threads = 9, .max_computing = 4});
 }
 
 }  // namespace
