@@ -10,8 +10,8 @@ namespace {
 
 // What a slice left, as an entry of a queue. It is never run.
 struct suspended_slice final : routine {
-  suspended_slice(std::vector<routine*> left, std::atomic<std::size_t>& count)
-      : stack(std::move(left)), count(count) {
+  suspended_slice(std::vector<routine*> left, bool began_early, std::atomic<std::size_t>& count)
+      : stack(std::move(left)), began_early(began_early), count(count) {
     paused = pause::join;
     state.recall();
     ++count;
@@ -20,20 +20,22 @@ struct suspended_slice final : routine {
   void step() noexcept override {}
 
   std::vector<routine*> stack;  // oldest first
+  const bool began_early;
   std::atomic<std::size_t>& count;
 };
 
 }  // namespace
 
-bool local_queues::end_slice(routine* follower, time_point now) noexcept {
-  const bool others_wait = queue_.size() + expired_.size() != 0 || (follower && has_next());
+bool local_queues::end_slice(routine* follower, time_point now, bool began_early) noexcept {
+  const bool others_wait = queue_.size() + expired() != 0 || (follower && has_next());
   if (!others_wait && (children() == 0 || now - looked_at_ < std::chrono::milliseconds(1)))
     return false;
   looked_at_ = now;
 
   stack_.clear();
   children_.take_all(stack_);
-  for (routine* const each : overdue_.take(stack_, now, set_aside_)) push(*each);
+  for (routine* const each : overdue_.take(stack_, now, set_aside_))
+    push(*new suspended_slice({each}, true, set_aside_));
   if (!others_wait && queue_.size() == 0) {
     for (routine* const each : stack_) children_.push(each);
     return false;
@@ -41,16 +43,22 @@ bool local_queues::end_slice(routine* follower, time_point now) noexcept {
   if (routine* const woken = swap_next(nullptr))
     follower != nullptr ? push(*woken) : expired_.push(woken);
   if (follower != nullptr) stack_.push_back(follower);
-  if (stack_.size() == 1) expired_.push(stack_.front());
-  if (stack_.size() > 1) expired_.push(new suspended_slice(stack_, set_aside_));
+  if (stack_.size() == 1 && !began_early)
+    expired_.push(stack_.front());
+  else if (!stack_.empty())
+    (began_early ? early_ : expired_).push(new suspended_slice(stack_, began_early, set_aside_));
   admit_expired();
   return true;
 }
 
 void local_queues::admit_expired() noexcept {
-  if (expired_.size() == 0 || !queue_.has_passed(admitted_)) return;
-  for (std::uint32_t left = 1 + queue_.size() / 8; left != 0; --left)
-    if (routine* const oldest = pop_expired()) push(*oldest);
+  if (expired() == 0 || !queue_.has_passed(admitted_)) return;
+  for (std::uint32_t left = 1 + queue_.size() / 8; left != 0; --left) {
+    routine* oldest = since_early_ >= expired_.size() ? early_.steal() : nullptr;
+    since_early_ = oldest != nullptr ? 0 : since_early_ + 1;
+    if (oldest == nullptr) oldest = expired_.steal();
+    if (oldest != nullptr) push(*oldest);
+  }
   admitted_ = queue_.mark();
 }
 
@@ -63,10 +71,11 @@ void local_queues::put_first(const std::function<void()>& wake) noexcept {
   for (routine* const each : rest) push(*each);
 }
 
-routine& local_queues::resume_slice(routine& entry) noexcept {
+routine& local_queues::resume_slice(routine& entry, bool& began_early) noexcept {
   const std::unique_ptr<suspended_slice> left(static_cast<suspended_slice*>(&entry));
   for (routine* const each : std::span(left->stack).first(left->stack.size() - 1))
     children_.push(each);
+  began_early = left->began_early;
   return *left->stack.back();
 }
 
@@ -135,6 +144,7 @@ void local_queues::for_each(const std::function<void(routine&)>& visit) const {
   children_.for_each(visit);
   const auto expand = [&](routine& entry) { for_each_in(entry, visit); };
   expired_.for_each(expand);
+  early_.for_each(expand);
   queue_.for_each(expand);
 }
 

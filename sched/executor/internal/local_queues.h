@@ -4,6 +4,8 @@
 // goes depth first and little of it is alive. The next slice takes the oldest G of the queue. What
 // a slice leaves when it expires is set aside as one entry. Those entries join the queue a few in
 // each round, so that however many there are, a G that is woken does not wait for all of them.
+// Those that come of overdue children take one turn among them all, so that a tree gains no time by
+// growing more paths.
 //
 // Only the P's owner calls these, except where noted. Any of them that queues a G may overflow into
 // the global queue, and the caller then announces it.
@@ -64,7 +66,8 @@ class local_queues {
   routine* pop_oldest() noexcept { return queue_.pop(is_shared()); }
   routine* pop_expired() noexcept {
     routine* oldest = nullptr;
-    while (oldest == nullptr && expired_.size() != 0) oldest = expired_.steal();
+    while (oldest == nullptr && expired() != 0)
+      oldest = expired_.size() != 0 ? expired_.steal() : early_.steal();
     return oldest;
   }
   // Removes a child, if it is the newest.
@@ -73,14 +76,14 @@ class local_queues {
   }
 
   // `follower`, if not null, was to run next. False if no G waits, so that the slice may go on.
-  bool end_slice(routine* follower, time_point now) noexcept;
+  bool end_slice(routine* follower, time_point now, bool began_early = false) noexcept;
   // At each checkpoint: queues some expired slices, if the last have had their turn.
   void admit_expired() noexcept;
   // Puts the Gs that `wake` queues ahead of the rest, unless that has kept the rest from a turn.
   void put_first(const std::function<void()>& wake) noexcept;
   // For an entry of the queue that is recalled with pause::join: it stands for the children that
   // end_slice() set aside. Gives the G to go on with.
-  routine& resume_slice(routine& entry) noexcept;
+  routine& resume_slice(routine& entry, bool& began_early) noexcept;
 
   // Takes up to `most` Gs from the global queue, and gives their number.
   std::size_t refill(std::uint32_t most, unsigned procs) noexcept;
@@ -96,7 +99,7 @@ class local_queues {
   }
   [[nodiscard]] std::size_t children() const noexcept { return children_.size(); }
   [[nodiscard]] std::size_t size() const noexcept {
-    return queue_.size() + children() + expired_.size() + (has_next() ? 1 : 0);
+    return queue_.size() + children() + expired() + (has_next() ? 1 : 0);
   }
   // For dump(), while no G is resumed. Each G was queued at some time during the call.
   void for_each(const std::function<void(routine&)>& visit) const;
@@ -105,12 +108,14 @@ class local_queues {
   counter overflowed;
 
  private:
+  [[nodiscard]] std::size_t expired() const noexcept { return expired_.size() + early_.size(); }
   void shed(std::uint32_t kept, routine* added) noexcept;
   void adopt(std::span<routine* const> taken) noexcept;
 
   std::atomic<bool> shared_;
   global_queue& global_;
   std::vector<routine*> stack_ = std::vector<routine*>(64);  // room for end_slice()
+  std::size_t since_early_ = 0;                              // expired slices admitted
   overdue_children overdue_;
   time_point looked_at_;                   // for those
   std::atomic<std::size_t> set_aside_{0};  // trees, wherever they are queued now
@@ -120,7 +125,7 @@ class local_queues {
   alignas(64) std::atomic<routine*> next_{nullptr};
   counter swaps_;
   alignas(64) child_deque<routine, 64> children_;
-  alignas(64) child_deque<routine, 8> expired_;  // taken from oldest first
+  alignas(64) child_deque<routine, 8> expired_, early_;  // taken from oldest first
   alignas(64) run_queue<routine, capacity> queue_;
 };
 

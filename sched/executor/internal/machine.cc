@@ -90,7 +90,7 @@ machine::machine(scheduler& home)
 [[gnu::noinline]] routine* machine::after_recall(routine& recalled) noexcept {
   if (!recalled.state.is_recalled()) return pass_to_own_thread(recalled), nullptr;
   if (recalled.paused == strand::pause::join) {
-    routine& follower = processor_->queues.resume_slice(recalled);
+    routine& follower = processor_->queues.resume_slice(recalled, slice_.began_early);
     running_.store(&follower, std::memory_order_release);
     announce();
     return &follower;
@@ -216,7 +216,8 @@ routine* machine::choose_at_checkpoint(routine* follower) noexcept {
   refill(time_slice::usual_turns / 2);
   queues.admit_expired();
   const time_point now = is_new ? time_point() : home.backend().now();
-  if (!is_new && slice_.is_over(now, queues.children()) && queues.end_slice(follower, now)) {
+  if (!is_new && slice_.is_over(now, queues.children()) &&
+      queues.end_slice(follower, now, slice_.began_early)) {
     slice_.begin_timed();
     follower = queues.pop_oldest();
   }

@@ -114,7 +114,6 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
   const bool may_hand_off = !computing || home_.settings().max_computing != 0;
   const handoff made = may_hand_off ? hand_off(owner, seen, computing) : handoff::refused;
   if (made == handoff::done) {
-    handoffs_.add();
     seen.handed_off = needed_ = true;
     behind.handed_off_at = now_;
     behind.by_blocker = !computing;
@@ -150,6 +149,7 @@ monitor::handoff monitor::hand_off(machine& owner, turn& seen, bool computing) n
     taken = owner.seize();
   if (taken != nullptr && !is_call) {
     taken->was_seized = true;
+    handoffs_.add();
     if (hooks* const watching = home_.hooks())
       watching->note_handoff({taken->index, owner.thread()}, seen.origin);
     // Before the P runs the next G, which may be another of the kind.

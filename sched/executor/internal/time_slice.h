@@ -24,7 +24,10 @@ class time_slice {
   bool count_turn() noexcept { return --turns_left_ == 0; }
   // The same if none would be; otherwise it counts nothing and gives false.
   bool try_count_turn() noexcept { return turns_left_ != 1 && --turns_left_ != 0; }
-  void begin() noexcept { is_new_ = true; }
+  void begin() noexcept {
+    is_new_ = true;
+    began_early = false;
+  }
 
   // At a checkpoint. True if the slice began since the last one, and so need not be timed yet.
   bool skip_check() noexcept {
@@ -52,7 +55,12 @@ class time_slice {
     return true;
   }
   // The next G follows one whose slice was over. Its turns may be long, so it is timed at once.
-  void begin_timed() noexcept { turns_left_ = step_ = 1; }
+  void begin_timed() noexcept {
+    turns_left_ = step_ = 1;
+    began_early = false;
+  }
+
+  bool began_early = false;  // it runs a child that was overdue, or what came of one
 
  private:
   std::uint32_t turns_left_ = usual_turns;

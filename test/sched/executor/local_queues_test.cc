@@ -108,7 +108,9 @@ TEST_CASE_FIXTURE(two_queues, "a slice that is over goes to the back as one entr
 
   CHECK(mine.pop_oldest() == &gs[0]);
   CHECK(other.steal_from(mine) == 1);
-  CHECK(&other.resume_slice(*other.pop_oldest()) == &gs[3]);
+  bool began_early = true;
+  CHECK(&other.resume_slice(*other.pop_oldest(), began_early) == &gs[3]);
+  CHECK_FALSE(began_early);
   for (const int next : {1, 0}) CHECK(other.pop_in_slice() == &children[next]);
 }
 
@@ -137,6 +139,25 @@ TEST_CASE_FIXTURE(two_queues,
   CHECK(mine.pop_oldest() == &gs[0]);
   mine.put_first([&] { mine.push(gs[4]); });
   for (const int next : {4, 1, 3}) CHECK(mine.pop_oldest() == &gs[next]);
+}
+
+TEST_CASE_FIXTURE(two_queues, "paths that began early share one turn, however many there are") {
+  mine.push(gs[0]);
+  for (int i = 1; i <= 100; ++i) mine.end_slice(&gs[i], time_point(), true);
+  int turns_of_first = 0;
+  for (int turn = 0; turn < 300; ++turn) {
+    routine* next = mine.pop_oldest();
+    bool began_early = false;
+    if (next->state.is_recalled()) next = &mine.resume_slice(*next, began_early);
+    turns_of_first += next == &gs[0] ? 1 : 0;
+    mine.end_slice(next, time_point(), began_early);
+  }
+  CHECK(turns_of_first > 50);
+  for (bool began_early = false; mine.size() != 0;) {
+    routine* const oldest = mine.pop_oldest();
+    routine& left = oldest != nullptr ? *oldest : *mine.pop_expired();
+    if (left.state.is_recalled()) mine.resume_slice(left, began_early);
+  }
 }
 
 TEST_CASE_FIXTURE(two_queues, "children are overdue only while none of their group begins") {
