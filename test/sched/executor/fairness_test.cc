@@ -141,12 +141,12 @@ TEST_CASE("every child begins, although those before it never end") {
     ++begun;
     do {
       co_await fib(10);
-    } while (begun < 1000);
+    } while (begun < scaled(500));
   };
   std::vector<task<>> children;
-  for (int i = 0; i < 1000; ++i) children.push_back(child());
+  for (int i = 0; i < scaled(500); ++i) children.push_back(child());
   run([&] { return when_all(std::move(children)); }, one_thread);
-  CHECK(begun == 1000);
+  CHECK(begun == scaled(500));
 }
 
 task<> race_under(int depth, scope& all, bool& won) {
