@@ -53,7 +53,7 @@ constexpr shelves shelves_holding(std::size_t bytes) {
   return made;
 }
 
-constinit std::mutex shared_lock;
+constinit std::mutex spares_lock;
 constinit shelves shared = shelves_holding(bytes_shared);
 
 // These have no room until they are opened, nor once the thread has begun to exit.
@@ -62,7 +62,7 @@ constinit thread_local bool opened = false;
 
 void share(stack& spare) noexcept {
   {
-    const std::scoped_lock lock(shared_lock);
+    const std::scoped_lock lock(spares_lock);
     if (shared[spare.size_class].push(spare)) return;
   }
   return_to_slab(spare);
@@ -85,7 +85,7 @@ struct keeper {
     static thread_local const keeper until_thread_exit;
   }
   {
-    const std::scoped_lock lock(shared_lock);
+    const std::scoped_lock lock(spares_lock);
     if (stack* spare = shared[size_class].pop()) return *spare;
   }
   return carve_stack(size_class);
