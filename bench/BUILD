@@ -1,16 +1,22 @@
 load("//tools/bazel:rules.bzl", "weft_binary")
 
-weft_binary(
-    name = "workloads",
-    srcs = ["echo.h"] + glob([
-        "yardstick/*.cc",
-        "yardstick/*.h",
-    ]),
-    deps = [
-        "//:http",
-        "//:weft",
-    ],
-)
+[
+    weft_binary(
+        name = name,
+        srcs = ["echo.h"] + glob([
+            folder + "/*.cc",
+            folder + "/*.h",
+        ]),
+        deps = [
+            "//:http",
+            "//:weft",
+        ],
+    )
+    for name, folder in [
+        ("everyday_cases", "cases"),
+        ("workloads", "yardstick"),
+    ]
+]
 
 [
     weft_binary(

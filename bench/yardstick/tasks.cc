@@ -2,7 +2,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <span>
 #include <thread>
 #include <vector>
 
@@ -57,19 +56,6 @@ task<int64_t> yielding() {
   co_return total;
 }
 
-// Echo that holds no buffer while it waits.
-task<> echo_when_readable(weft::tcp_stream peer) {
-  const auto echo_once = [&peer]() -> task<bool> {
-    std::array<char, 1024> buffer;
-    const std::size_t n = co_await peer.read(buffer);
-    co_await peer.write_all(std::span(buffer).first(n));
-    co_return n != 0;
-  };
-  do {
-    co_await peer.readable();
-  } while (co_await echo_once());
-}
-
 // Echo, while ten times a second a G holds its thread for 50 ms without saying so.
 task<> echo_beside_stalls(weft::tcp_listener& listener, bool spins) {
   using namespace std::chrono_literals;
@@ -91,7 +77,9 @@ const std::array<bench::workload, 8> listed{{
     {"yield", yielding},
     {"echo", +[](weft::tcp_listener& on) { return on.serve(bench::echo, bench::any_number); }},
     {"echo_readable",
-     +[](weft::tcp_listener& on) { return on.serve(echo_when_readable, bench::any_number); }},
+     +[](weft::tcp_listener& on) {
+       return on.serve(bench::echo_when_readable, bench::any_number);
+     }},
     {"latency_sleep", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, false); }},
     {"latency_spin", +[](weft::tcp_listener& on) { return echo_beside_stalls(on, true); }},
 }};

@@ -1,0 +1,88 @@
+// The servers that the driver puts under load, and the HTTP client.
+#include <array>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <weft/io/http.h>
+
+#include "bench/cases/case.h"
+#include "bench/echo.h"
+
+namespace everyday {
+namespace {
+
+namespace http = weft::http;
+
+weft::async_generator<std::string> sixteen_pieces() {
+  for (int i = 0; i < 16; ++i) co_yield std::string(1024, 'x');
+}
+
+http::response compute_for_a_millisecond(http::request&) {
+  for (const auto end = weft::now() + 1ms; weft::now() < end;) {
+  }
+  return http::text("done");
+}
+
+weft::task<> serve_site(weft::tcp_listener& listener, http::server_options options) {
+  http::router routes;
+  routes.get("/", [](http::request&) { return http::text("Hello, World!"); });
+  routes.get("/users/{user}/posts/{post}", [](http::request& asked) {
+    return http::json(R"({"user":")" + std::string(asked.param("user")) + R"(","post":")" +
+                      std::string(asked.param("post")) + R"(","sort":")" +
+                      std::string(asked.query("sort").value_or("")) + R"("})");
+  });
+  routes.post("/echo", [](http::request& asked) -> weft::task<http::response> {
+    co_return http::text(co_await asked.body.text());
+  });
+  routes.get("/stream", [](http::request&) { return http::text(sixteen_pieces()); });
+  routes.get("/compute", compute_for_a_millisecond);
+  routes.get("/www/{path...}", http::static_files("www"));
+  return http::serve(listener, std::move(routes), std::move(options));
+}
+
+weft::task<> serve_plain(weft::tcp_listener& listener) { return serve_site(listener, {}); }
+
+// The default limit on connections is two fifths of that on descriptors.
+weft::task<> serve_crowd(weft::tcp_listener& listener) {
+  return serve_site(listener, {.max_connections = 100'000});
+}
+
+weft::task<> serve_secure(weft::tcp_listener& listener) {
+  const weft::tls_server tls({weft::pem::file(certificate_file), weft::pem::file(key_file)});
+  return serve_site(listener, {.tls = tls});
+}
+
+weft::task<> serve_readable(weft::tcp_listener& listener) {
+  return listener.serve(bench::echo_when_readable);
+}
+
+// Asks the server that the driver has started.
+task fetch(const char* path, int64_t at_once, int64_t count) {
+  const char* const port = std::getenv("PORT");  // NOLINT(concurrency-mt-unsafe)
+  if (port == nullptr) throw std::invalid_argument("PORT is not set");
+  const std::string url = std::string("http://127.0.0.1:") + port + path;
+  const http::client web;
+  co_return co_await sum_of(at_once, [&]() -> task {
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < count / at_once; ++i) {
+      http::client_response page = co_await web.get(url);
+      bytes += std::ssize(co_await page.body.text());
+    }
+    co_return bytes;
+  });
+}
+
+const auto http_cases = std::to_array<timed_case>({
+    {"http", serve_plain},
+    {"http_crowd", serve_crowd},
+    {"https", serve_secure},
+    {"echo_readable", serve_readable},
+    {"http_client/one", +[](int64_t count) { return fetch("/", 1, count); }},
+    {"http_client/fifty", +[](int64_t count) { return fetch("/", 50, count); }},
+    {"http_client/1m", +[](int64_t count) { return fetch("/www/1m.bin", 1, count); }},
+});
+
+}  // namespace
+}  // namespace everyday

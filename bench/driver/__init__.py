@@ -1,0 +1,1 @@
+"""What bench/compare and bench/everyday are made of."""
