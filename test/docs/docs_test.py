@@ -30,7 +30,8 @@ def serving(program: str) -> Iterator[tuple[subprocess.Popen[str], int]]:
     """The server and its port."""
     with subprocess.Popen([HERE / program, "127.0.0.1:0"], stderr=subprocess.PIPE, text=True) as it:
         try:
-            yield it, int(re.match(r"listening on [\d.]+:(\d+)", it.stderr.readline())[1])
+            assert it.stderr
+            yield it, int(re.findall(r"^listening on [\d.]+:(\d+)", it.stderr.readline())[0])
         finally:
             it.kill()
 
@@ -52,7 +53,7 @@ class Tutorial(unittest.TestCase):
     def test_the_simulator_finds_the_race_and_its_seed_replays_it(self) -> None:
         found = run(HERE / "tutorial_office_test").stdout
         self.assertEqual(re.findall(r"TEST CASE: +(.*)", found), ["a seat is sold once"])
-        seed = re.search(r"Replay it with WEFT_SEED=(\d+)", found)[1]
+        seed = re.findall(r"Replay it with WEFT_SEED=(\d+)", found)[0]
         replayed = run(HERE / "tutorial_office_test", WEFT_SEED=seed).stdout
         self.assertIn("values: CHECK( 2 == 1 )", replayed)
         self.assertIn(f"seed {seed} failed", replayed)
@@ -88,7 +89,7 @@ class Production(unittest.TestCase):
 
     @unittest.skipUnless(NGINX, "nginx is not installed")
     def test_nginx_accepts_the_configuration(self) -> None:
-        shown = re.search(r"(?s)```nginx\n(.*?)```", Path("docs/production.md").read_text())[1]
+        shown = re.findall(r"(?s)```nginx\n(.*?)```", Path("docs/production.md").read_text())[0]
         # Checking a configuration binds its addresses and makes its folders.
         shown = re.sub(r"listen .*;", "listen unix:socket;", shown)
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -96,7 +97,7 @@ class Production(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             whole = f"pid pid; events {{}} http {{ access_log off; {paths} {shown} }}"
             Path(folder, "nginx.conf").write_text(whole)
-            command = [NGINX, "-t", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+            command = [str(NGINX), "-t", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         self.assertEqual(done.returncode, 0, done.stderr)
 

@@ -39,7 +39,9 @@ PRELUDE = """\
 using namespace std::chrono_literals;
 """
 FENCE = re.compile(r"[\s>]*(`{3,}|~{3,})\s*([^`]*?)\s*$")
-LOOKS_LIKE_CPP = re.compile(r"\s*#include [<\"]|.*\b(co_await|co_return|co_yield|weft::|std::).*[;{]$")
+LOOKS_LIKE_CPP = re.compile(
+    r"\s*#include [<\"]|.*\b(co_await|co_return|co_yield|weft::|std::).*[;{]$"
+)
 SYSTEM_INCLUDE = re.compile(r"#include <.*>")
 OWN_INCLUDE = re.compile(r'#include "(.*)"')
 NAME = re.compile(r"// (\w+\.(?:h|cc))$")
@@ -71,7 +73,7 @@ def blocks_of(page: Path) -> Iterator[Block]:
     numbered = enumerate(lines, 1)
 
     def until(end: str, opened_at: int) -> list[str]:
-        body = []
+        body: list[str] = []
         for _, line in numbered:
             if line.lstrip("> ").rstrip() == end:
                 return body

@@ -1,9 +1,9 @@
 """Checks that each header or source file compiles when it is the only thing included.
 
 Parsing the standard library afresh for each would take minutes. So a few headers are precompiled,
-and each of the rest starts from the largest of those that it includes anyway, which gives it nothing
-that it did not ask for. That does put the base ahead of its other includes, so those are all checked
-too. Bases do not build on each other: clang-19 crashes on long chains of them.
+and each of the rest starts from the largest of those that it includes anyway, which gives it
+nothing that it did not ask for. That does put the base ahead of its other includes, so those are
+all checked too. Bases do not build on each other: clang-19 crashes on long chains of them.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Runs clang-format and clang-tidy, compiles the library's files alone, and checks the pages' links.
+"""Checks the C++ files, the Python files and the pages' links.
+
+C++ goes through clang-format and clang-tidy, and the library's files are compiled alone. Python
+goes through flake8 and mypy.
 
 clang-tidy spends most of its time in the standard library's headers, so files are checked in
 batches, each one translation unit. Programs (tests, examples, benchmarks) get a namespace each
@@ -20,7 +23,7 @@ from headers_alone import errors_alone
 from links import broken_links
 
 ROOT = Path(__file__).resolve().parents[2]
-SUFFIXES = (".cc", ".h", ".md")
+CODE_SUFFIXES = (".cc", ".h")
 BATCH_SIZE = 16
 FLAGS = ["-std=c++20", "-w", "-ferror-limit=0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
 # Tests use moved-from objects on purpose, to see the error, and need not reserve their vectors.
@@ -36,11 +39,22 @@ class Finding:
     text: str
 
 
+def is_python(path: Path) -> bool:
+    if path.suffix or not path.is_file():
+        return path.suffix == ".py"
+    with path.open("rb") as script:
+        return script.readline(100) == b"#!/usr/bin/env python3\n"
+
+
+def is_checked(path: Path) -> bool:
+    return path.suffix in (*CODE_SUFFIXES, ".md") or is_python(path)
+
+
 def files_under(folder: Path) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "bazel-"))]
-        found += [Path(parent, name) for name in names if name.endswith(SUFFIXES)]
+        found += [Path(parent, name) for name in names if is_checked(Path(parent, name))]
     return sorted(str(path.relative_to(ROOT)) for path in found)
 
 
@@ -142,12 +156,12 @@ def is_compile_error(finding: Finding) -> bool:
 
 def chosen_files(paths: list[Path]) -> list[str]:
     files = []
-    for path in map(Path.resolve, paths or [ROOT]):
+    for path in (each.resolve() for each in paths or [ROOT]):
         if not path.exists() or not path.is_relative_to(ROOT):
             sys.exit(f"tools/lint: {path} is no file of this repository")
         if path.is_dir():
             files += files_under(path)
-        elif path.suffix in SUFFIXES:
+        elif is_checked(path):
             files.append(str(path.relative_to(ROOT)))
     return sorted(set(files))
 
@@ -180,6 +194,13 @@ def code_is_clean(files: list[str], fix: bool) -> bool:
     return formatted and not findings and not dependent
 
 
+def python_is_clean(files: list[str]) -> bool:
+    failed = [tool for tool in ("flake8", "mypy")
+              if subprocess.run([tool, *files], cwd=ROOT).returncode != 0]
+    print(f"lint: {len(files)} Python files, findings from {' and '.join(failed) or 'no tool'}")
+    return not failed
+
+
 def links_hold(pages: list[str]) -> bool:
     broken = [message for page in pages for message in broken_links(ROOT, page)]
     print(f"{''.join(broken)}lint: {len(pages)} pages, {len(broken)} broken links")
@@ -193,12 +214,14 @@ def main() -> int:
     arguments = parser.parse_args()
     files = chosen_files(arguments.paths)
     if not files:
-        sys.exit("tools/lint: none of these is a C++ or Markdown file")
+        sys.exit("tools/lint: none of these is a C++, Python or Markdown file")
 
     pages = [file for file in files if file.endswith(".md")]
-    code = [file for file in files if file not in pages]
+    code = [file for file in files if file.endswith(CODE_SUFFIXES)]
+    scripts = [file for file in files if is_python(ROOT / file)]
     verdicts = [
         not code or code_is_clean(code, arguments.fix),
+        not scripts or python_is_clean(scripts),
         not pages or links_hold(pages),
         bool(arguments.paths) or libraries_agree(),
     ]

@@ -25,6 +25,7 @@ def server(name: str, *arguments: str, drains: bool = False) -> Iterator[Address
     command = [f"examples/{name}", "--listen", "127.0.0.1:0", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
+            assert process.stdout
             yield "127.0.0.1", int(process.stdout.readline().rsplit(b":", 1)[1])
         finally:
             process.terminate()

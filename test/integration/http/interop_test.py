@@ -3,8 +3,8 @@
 
 usage: interop_test.py HTTP_SERVER FETCH [unittest's arguments]
 
-curl, wrk, nginx and openssl s_client talk to examples/http_server, and examples/fetch talks to nginx
-and openssl s_server. Each program is started by the test and stopped by its process id.
+curl, wrk, nginx and openssl s_client talk to examples/http_server, and examples/fetch talks to
+nginx and openssl s_server. Each program is started by the test and stopped by its process id.
 """
 
 import os
@@ -81,7 +81,8 @@ def weft_server(
     secure: bool = False, at: str = "127.0.0.1:0", **variables: str
 ) -> Iterator[tuple[Process, str]]:
     tls = ["--cert", "good.pem", "--key", "key.pem"] if secure else []
-    with started(SERVER, "--listen", at, "--root", "www", *tls, **variables) as process:
+    command = [SERVER, "--listen", at, "--root", "www", *tls]
+    with started(*command, sockets=(), **variables) as process:
         yield process, await_line(process, r"listening on (\S+)")
 
 
