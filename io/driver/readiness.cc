@@ -2,7 +2,8 @@
 // the request belongs to a G of its own, the watch, which shares nothing with the arm but a pointer
 // under a lock. The arm leaves by clearing that, and tells the watch to give up.
 //
-// The watch is shielded, since the arm may be: only the arm decides when the wait is over.
+// The watch is shielded, since the arm may be: only the arm decides when the wait is over. Outside
+// a select the G can wait for its own request, and there is no watch.
 #include <weft/io/driver/readiness.h>
 
 #include <fcntl.h>
@@ -118,7 +119,28 @@ failure readiness_wait::explain() const {
   return outcome_ < 0 ? on_->describe("wait for", outcome_) : failure();
 }
 
+bool readiness_request::enlist() {
+  // Room is waited for after a write has found none.
+  expect_wait = is_output() || on_->drained.load(std::memory_order_relaxed);
+  return false;
+}
+
+result<> readiness_request::finish() {
+  if (!succeeded()) return explain("wait for");
+  if (!is_output()) on_->drained.store(false, std::memory_order_relaxed);
+  return {};
+}
+
 }  // namespace detail
+
+bool ready_operation::start(strand& self) { return alone_.emplace(on_, wanted_).start(self); }
+
+result<> ready_operation::finish() {
+  if (!alone_) return explain() ? result<>(explain()) : result<>();
+  result<> outcome = alone_->finish();
+  alone_.reset();
+  return outcome;
+}
 
 ready_operation readable(int descriptor) {
   return ready_operation::to_read(detail::borrow_descriptor(descriptor));

@@ -18,6 +18,7 @@
 
 #include <cerrno>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -29,6 +30,17 @@ namespace weft {
 namespace detail {
 
 class readiness_watch;
+
+// The wait of a G that waits for nothing else.
+class readiness_request final : public io_operation {
+ public:
+  readiness_request(endpoint_ref on, action wanted) : io_operation(std::move(on), wanted) {}
+  result<> finish();
+
+ private:
+  bool enlist() override;
+  [[nodiscard]] const char* waits_for() const noexcept override { return "readiness"; }
+};
 
 class readiness_wait : public select_arm {
  public:
@@ -52,7 +64,9 @@ class readiness_wait : public select_arm {
   // Empty if it succeeded.
   [[nodiscard]] failure explain() const;
 
+  endpoint_ref on_;
   int outcome_ = 0;
+  request::action wanted_;
 
  private:
   friend readiness_watch;
@@ -66,10 +80,8 @@ class readiness_wait : public select_arm {
   [[nodiscard]] const char* waits_for() const noexcept final { return "readiness"; }
   [[nodiscard]] std::string subject() const final { return on_->where(); }
 
-  endpoint_ref on_;
-  std::shared_ptr<readiness_watch> watch_;
-  request::action wanted_;
   bool polled_ = false;
+  std::shared_ptr<readiness_watch> watch_;
 };
 
 }  // namespace detail
@@ -84,16 +96,17 @@ class [[nodiscard("it must be awaited")]] ready_operation final : public detail:
     return {std::move(on), detail::request::action::writable};
   }
 
-  result<> finish() {
-    if (failure why = explain()) return why;
-    return {};
-  }
+  // A select does not call this.
+  bool start(strand& self);
+  result<> finish();
 
  private:
   bool took_nothing() noexcept override { return true; }
 
   ready_operation(detail::endpoint_ref on, detail::request::action wanted)
       : readiness_wait(std::move(on), wanted) {}
+
+  std::optional<detail::readiness_request> alone_;
 };
 
 ready_operation readable(int descriptor);

@@ -5,9 +5,8 @@
 namespace weft {
 namespace {
 
-// A poller makes the call, and its P cannot be taken meanwhile.
 std::uint32_t at_most_one_call(std::size_t size) noexcept {
-  return static_cast<std::uint32_t>(std::min<std::size_t>(size, std::size_t{1} << 20U));
+  return static_cast<std::uint32_t>(std::min<std::size_t>(size, detail::request::most_bytes));
 }
 
 }  // namespace

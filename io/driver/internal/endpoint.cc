@@ -139,6 +139,11 @@ endpoint::usage_state endpoint::usage() noexcept {
   return {(wrote_ || writing) && !abandoned_, broken_, peer_is_done_, !lanes_[0].empty(), writing};
 }
 
+void endpoint::note_output() noexcept {
+  const spin_guard hold(lock_);
+  wrote_ = true;
+}
+
 void endpoint::cut_output_short() noexcept {
   const spin_guard hold(lock_);
   broken_ = true;
@@ -212,7 +217,7 @@ bool io_operation::complete(int outcome) noexcept {
   socket.lock_.lock();
   if (outcome > 0)
     socket.wrote_ = socket.wrote_ || what == action::send || what == action::send_message;
-  else if (outcome == 0 ? what == action::receive : outcome != -ECANCELED)
+  else if (outcome == 0 ? what == action::receive : outcome != -ECANCELED && outcome != -EAGAIN)
     socket.peer_is_done_ = true;
   if (progress(outcome)) {
     socket.lock_.unlock();

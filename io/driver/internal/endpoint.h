@@ -122,7 +122,7 @@ class io_operation : public waiter, protected request {
   bool withdraw() noexcept final;
   bool complete(int outcome) noexcept final;
   void note_frozen_poll() noexcept final;
-  [[nodiscard]] const char* waits_for() const noexcept final;
+  [[nodiscard]] const char* waits_for() const noexcept override;
   [[nodiscard]] std::string subject() const final;
 
   io_poller* keeper_ = nullptr;  // null unless it is in a lane
@@ -172,6 +172,8 @@ class endpoint {
     bool writing;
   };
   [[nodiscard]] usage_state usage() noexcept;
+  // For a write that is made outside the lanes.
+  void note_output() noexcept;
   // Has later writes fail, as after a write_all that was cut short.
   void cut_output_short() noexcept;
   // Gives up what was written: closing will not wait for it.

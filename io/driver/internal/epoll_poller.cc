@@ -63,9 +63,10 @@ bool epoll_poller::has_work() const noexcept {
 void epoll_poller::advance(index at, bool try_first) noexcept {
   request& wanted = *slots[at].wanted;
   if (!wanted.hold_target()) return deliver(at, -ECANCELED);
+  if (try_first) wanted.prepare_attempt();
   int outcome = try_first ? kernel_system().attempt(wanted) : -EAGAIN;
   bool watched = false;
-  if (outcome == -EAGAIN) {
+  if (outcome == -EAGAIN && wanted.prepare_wait()) {
     enlist(at);
     outcome = rearm(wanted.target);
     watched = outcome == 0;

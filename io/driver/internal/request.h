@@ -26,9 +26,17 @@ class request {
     writable,         // the same
   };
 
+  // A poller makes the call, and its P cannot be taken meanwhile.
+  static constexpr std::uint32_t most_bytes = 1U << 20U;
+
   // On the poller's P, with a result or a negated errno. True asks for the request to be made
   // again, as it now stands. After false, the poller does not touch it.
   virtual bool complete(int outcome) noexcept = 0;
+
+  // On the poller's P, before each attempt and before each wait: so that a request need have a
+  // buffer only for the attempt. If it will not wait, it ends with -EAGAIN.
+  virtual void prepare_attempt() noexcept {}
+  virtual bool prepare_wait() noexcept { return true; }
 
   // A handle that is another library's may be closed as soon as its waiter has left, which is
   // before the poller hears of that. If this gives true, it stays open until release_target().

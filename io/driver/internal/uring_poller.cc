@@ -50,7 +50,7 @@ void uring_poller::poll(thread_io& self) noexcept {
 void uring_poller::start(index at) noexcept {
   using step = slot::step;
   slot& begun = slots[at];
-  const request& wanted = *begun.wanted;
+  request& wanted = *begun.wanted;
   if (begun.doing == step::first) {
     const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
     const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
@@ -59,8 +59,10 @@ void uring_poller::start(index at) noexcept {
     guesses_ += guesses ? 1 : 0;
   }
   if (begun.doing == step::attempt && wanted.is_socket_transfer()) {
+    wanted.prepare_attempt();
     ring_->add_transfer(first_slot + at, wanted);
   } else if (begun.doing == step::wait && wanted.on_own_connection && ring_->can_wait()) {
+    if (!wanted.prepare_wait()) return deliver(at, -EAGAIN);
     ++waiting_;
     ring_->add_poll(first_slot + at, static_cast<int>(wanted.target),
                     wanted.is_output() ? POLLOUT : POLLIN);

@@ -35,8 +35,9 @@ void sim_poller::sleep(thread_io& /*self*/, time_point until) noexcept { owner_.
 
 void sim_poller::try_request(index at) noexcept {
   request& wanted = *slots[at].wanted;
+  wanted.prepare_attempt();
   const int outcome = wanted.owner->attempt(wanted);
-  if (outcome != -EAGAIN)
+  if (outcome != -EAGAIN || !wanted.prepare_wait())
     deliver(at, outcome);
   else if (wanted.owner == &system_)
     waiting_.emplace(static_cast<int>(wanted.target), at);
