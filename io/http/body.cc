@@ -1,9 +1,11 @@
 #include <weft/io/http/body.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <weft/io/http/errors.h>
 #include <weft/io/http/internal/body_access.h>
+#include <weft/io/http/internal/file_part.h>
 
 namespace weft::http {
 namespace {
@@ -12,7 +14,19 @@ async_generator<std::string> in_one_piece(std::string whole) {
   if (!whole.empty()) co_yield std::move(whole);
 }
 
+async_generator<std::string> in_pieces(std::shared_ptr<detail::file_part> rest) {
+  while (rest->size != 0) {
+    std::string piece;
+    co_await rest->read_next(piece);
+    co_yield std::move(piece);
+  }
+}
+
 }  // namespace
+
+body::body(file source, std::uint64_t size, std::uint64_t offset)
+    : file_(std::make_shared<detail::file_part>(std::move(source), offset, size)),
+      declared_(size) {}
 
 body::body(async_generator<std::string> chunks, std::optional<std::uint64_t> size)
     : chunks_(std::move(chunks)), declared_(size) {
@@ -40,13 +54,18 @@ task<std::string> body::gather(body from, std::size_t limit) {
   };
   check(from.size().value_or(0));
   std::string all = std::move(from.whole_);
+  if (from.file_) from.chunks_ = in_pieces(std::move(from.file_));
   if (from.chunks_) {
     while (auto chunk = co_await from.chunks_.next()) {
       check(all.size() + chunk->size());
-      if (all.empty())
+      if (all.empty()) {
         all = std::move(*chunk);
-      else
-        all += *chunk;
+        continue;
+      }
+      // A size that a peer only claims must not cost memory.
+      if (const std::size_t needed = all.size() + chunk->size(); needed > all.capacity())
+        all.reserve(std::min<std::uint64_t>(from.declared_.value_or(needed), 16 * needed));
+      all += *chunk;
     }
   }
   co_return all;
@@ -54,6 +73,7 @@ task<std::string> body::gather(body from, std::size_t limit) {
 
 async_generator<std::string> body::chunks() {
   body content = take();
+  if (content.file_) return in_pieces(std::move(content.file_));
   return content.chunks_ ? std::move(content.chunks_) : in_one_piece(std::move(content.whole_));
 }
 

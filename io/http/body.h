@@ -1,4 +1,5 @@
-// body: the content of a request or a response, whole in memory or streamed by a generator.
+// body: the content of a request or a response, whole in memory, streamed by a generator, or part
+// of a file.
 //
 //   std::string all = co_await request.body.text();
 //   auto chunks = request.body.chunks();
@@ -11,12 +12,13 @@
 // throws std::system_error if it is malformed, stalls or is cut short.
 // Cancellation: it ends the reading, and the rest of the body is lost.
 // Threads: one G at a time.
-// Lifetimes: it owns its text or its generator. The body of a request lasts only as long as that
+// Lifetimes: it owns its text, generator or file. The body of a request lasts only as long as that
 // request; that of a response may outlive the client.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,11 +27,16 @@
 #include <weft/core/async_generator.h>
 #include <weft/core/task/task.h>
 
+namespace weft {
+class file;
+}
+
 namespace weft::http {
 
 namespace detail {
 struct body_access;
-}
+struct file_part;
+}  // namespace detail
 
 class body {
  public:
@@ -41,10 +48,13 @@ class body {
   // With no `size` it is sent chunked. With one, to yield more or fewer bytes is an error.
   body(async_generator<std::string> chunks, std::optional<std::uint64_t> size = std::nullopt);
   // NOLINTEND(*-explicit-*)
+  // That much of a file, from `offset` on. The kernel sends it to a plain connection by itself. A
+  // file that ends sooner is an error.
+  body(file source, std::uint64_t size, std::uint64_t offset = 0);
 
   // In bytes, if that is known.
   [[nodiscard]] std::optional<std::uint64_t> size() const noexcept {
-    return chunks_ ? declared_ : whole_.size();
+    return chunks_ || file_ ? declared_ : whole_.size();
   }
 
   // All of it. Past `limit` bytes it throws errc::body_too_large, at once if the size is known. The
@@ -61,6 +71,7 @@ class body {
 
   std::string whole_;
   async_generator<std::string> chunks_;
+  std::shared_ptr<detail::file_part> file_;
   std::optional<std::uint64_t> declared_;
   std::size_t limit_ = SIZE_MAX;
   bool of_request_ = false;

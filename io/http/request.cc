@@ -2,8 +2,6 @@
 
 #include <stdexcept>
 
-#include <weft/io/http/internal/header_access.h>
-#include <weft/io/http/internal/spare_memory.h>
 #include <weft/io/http/internal/text.h>
 
 namespace weft::http {
@@ -20,18 +18,19 @@ bool has_dot_segment(std::string_view path) noexcept {
 
 request::request(std::string_view method, std::string_view target, http::body content)
     : body(std::move(content)) {
-  if (!detail::is_token(method) || !set_target(method, target))
+  if (!detail::is_token(method) || !set_target(method, std::string(target)))
     throw std::invalid_argument("weft::http::request: a server would refuse " +
                                 detail::quote(method) + " for " + detail::quote(target));
 }
 
-bool request::set_target(std::string_view method, std::string_view target) {
+bool request::set_target(std::string_view method, std::string&& given) {
   decoded_path_.clear();
   query_.clear();
   params_.clear();
   last_param_is_rest_ = false;
-  if (method_ != method) method_ = method;
-  target_ = target;
+  method_ = method;
+  target_ = std::move(given);
+  const std::string_view target = target_;
   // It takes only a host and a port, and any success would turn the connection into a tunnel.
   if (method == "CONNECT") return false;
 
@@ -57,18 +56,6 @@ bool request::set_target(std::string_view method, std::string_view target) {
   // Clients resolve these before they send. Refusing them means that a check on a prefix of the
   // path cannot be stepped around.
   return !has_dot_segment(path());
-}
-
-void request::shrink() {
-  query_.clear();
-  params_.clear();
-  encoded_path_ = {};
-  body = {};
-  detail::release_if_large(method_);
-  detail::release_if_large(target_);
-  detail::release_if_large(decoded_path_);
-  detail::release_if_large(query_);
-  detail::header_access::shrink(headers);
 }
 
 std::string_view request::param(std::string_view name) const {

@@ -23,7 +23,7 @@ namespace weft::http {
 
 class router;
 namespace detail {
-class server_connection;
+class responder;
 }
 
 class request {
@@ -66,12 +66,10 @@ class request {
 
  private:
   friend router;
-  friend detail::server_connection;
+  friend detail::responder;
   request() = default;
   // False if it is none that a server may act on.
-  [[nodiscard]] bool set_target(std::string_view method, std::string_view target);
-  // Once it has been answered, for a connection that is about to be idle.
-  void shrink();
+  [[nodiscard]] bool set_target(std::string_view method, std::string&& given);
 
   std::string method_;
   std::string target_;

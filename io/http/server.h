@@ -56,6 +56,12 @@ struct server_options {
   duration drain_timeout = std::chrono::seconds(10);
   // Leaves the listener open when serve() is cancelled, as that of serve_options does.
   bool keep_listening = false;
+
+  // These two shed load: a request past either gets 503 at once, and no handler sees it.
+  // How long one may wait for the server to turn to it, as it must when the Ps cannot keep up.
+  std::optional<duration> max_queue_time;
+  // How many handlers may run at once, as they pile up behind something that is slow.
+  std::optional<std::size_t> max_requests;
 };
 
 task<> serve(tcp_listener& listener, handler respond, server_options options = {});

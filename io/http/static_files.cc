@@ -18,7 +18,7 @@ namespace {
 using detail::confined_file;
 
 // A part of up to this size is read along with the opening.
-constexpr std::uint64_t piece_size = 128 * 1024;
+constexpr std::uint64_t worth_reading = 16 * 1024;
 
 std::string content_type_of(std::string_view path) {
   // Each line is a type and its extensions.
@@ -90,16 +90,6 @@ response refusal_for(int error) {
   throw std::system_error(error, std::system_category(), "open a file to serve it");
 }
 
-async_generator<std::string> pieces_of(confined_file file, detail::selection part) {
-  while (part.size != 0) {
-    const std::size_t size = std::min(part.size, piece_size);
-    const auto read = [&] { return file.read(part.offset, size); };
-    co_yield co_await blocking(read);
-    part.offset += size;
-    part.size -= size;
-  }
-}
-
 detail::representation describe_file(const struct stat& status) {
   const auto size = static_cast<std::uint64_t>(status.st_size);
   std::string tag = "\"";
@@ -113,7 +103,7 @@ detail::representation describe_file(const struct stat& status) {
   return {size, std::min<std::int64_t>(status.st_mtim.tv_sec, present), std::move(tag), present};
 }
 
-response serve_file(const request& asked, confined_file file, std::string_view name) {
+response serve_file(const request& asked, const confined_file& file, std::string_view name) {
   const detail::representation whole = describe_file(file.status());
   const detail::selection part = detail::select_part(asked, whole);
   response made{part.status};
@@ -131,10 +121,10 @@ response serve_file(const request& asked, confined_file file, std::string_view n
       .add("Accept-Ranges", "bytes");
   // An empty body says nothing of its length in an answer to HEAD.
   if (part.size == 0) made.headers.add("Content-Length", "0");
-  if (part.size <= piece_size && asked.method() == "GET")
+  if (part.size <= worth_reading && asked.method() == "GET")
     made.body = file.read(part.offset, part.size);
   else
-    made.body = body(pieces_of(std::move(file), part), part.size);
+    made.body = body(file.share(), part.size, part.offset);
   return made;
 }
 
@@ -157,11 +147,11 @@ class file_server {
     const std::string path(asked.rest_of_path());
     if (has_disguised_slash(asked)) return refusal_for(ENOENT);
     if (!options_.serve_hidden && is_hidden(path)) return refusal_for(ENOENT);
-    confined_file found = confined_file::open(root_, path);
+    const confined_file found = confined_file::open(root_, path);
     if (found.error() != 0) return refusal_for(found.error());
     if (found.is_directory()) return serve_directory(asked, found, path);
     if (path.ends_with('/')) return refusal_for(ENOTDIR);
-    return serve_file(asked, std::move(found), path);
+    return serve_file(asked, found, path);
   }
 
   [[nodiscard]] response serve_directory(const request& asked, const confined_file& directory,
@@ -173,9 +163,9 @@ class file_server {
       const std::string last(encoded.substr(encoded.rfind('/')));
       return redirect('.' + last + '/' + std::string(target.substr(encoded.size())), 301);
     }
-    confined_file index = confined_file::open(root_, path + '/' + options_.index);
+    const confined_file index = confined_file::open(root_, path + '/' + options_.index);
     if (index.error() == 0 && !index.is_directory())
-      return serve_file(asked, std::move(index), options_.index);
+      return serve_file(asked, index, options_.index);
     if (index.error() != 0 && index.error() != ENOENT) return refusal_for(index.error());
     return options_.list_directories ? listing(asked, directory) : refusal_for(ENOENT);
   }

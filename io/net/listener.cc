@@ -105,7 +105,8 @@ class server {
         drain_timeout_(*settings.drain_timeout),
         closes_listener_(!settings.keep_listening && drain_timeout_.length() != 0s),
         most_handlers_(settings.max_connections),
-        on_full_(settings.on_full) {
+        on_full_(settings.on_full),
+        on_drain_(settings.on_drain) {
     gate_.note_use(*on_);
     ++servers_running;
   }
@@ -131,6 +132,7 @@ class server {
         queue_complete_ = now() + std::min(handshake_time, drain_timeout_.length() / 2);
       is_draining_ = true;
       shards_.drain();
+      if (on_drain_) on_drain_();
     }
   }
 
@@ -306,6 +308,7 @@ class server {
   std::optional<std::size_t> most_handlers_;
   std::size_t most_at_stop_ = 0;
   const std::function<void()>& on_full_;
+  const std::function<void()>& on_drain_;
   handler_shards shards_{std::min(procs(), most_shards)};
   std::size_t accepted_ = 0;  // by the lead
   std::atomic<std::size_t> helpers_ = 0;

@@ -38,6 +38,9 @@ struct serve_options {
   // Called about once a second, by the G that accepts, while clients wait because the default limit
   // on connections has been reached. It is the time to close those that are idle.
   std::function<void()> on_full;
+
+  // Called once, when `draining` has been set. It must not throw.
+  std::function<void()> on_drain;
 };
 
 template <class Handler, class... Arguments>

@@ -1,5 +1,7 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -10,10 +12,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <csignal>
 #include <span>
 
 #include <weft/io/driver/internal/io_system.h>
+#include <weft/io/driver/internal/sigpipe_guard.h>
 #include <weft/io/net/internal/kernel_resolver.h>
 #include <weft/sched/internal/signals.h>
 
@@ -40,24 +42,12 @@ int with_path(int (*call)(int, const sockaddr*, socklen_t), handle socket,
   return checked(call(number(socket), reinterpret_cast<const sockaddr*>(&native), size));
 }
 
-// A pipe has no MSG_NOSIGNAL, and what the process does with SIGPIPE is not ours to change. So the
-// thread blocks it for the call, and takes the one that the call raised.
 int write_quietly(int target, std::span<const iovec> parts) noexcept {
-  sigset_t broken_pipe;
-  sigset_t before;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  sigpipe_guard quietly;
   const int outcome = checked(writev(target, parts.data(), static_cast<int>(parts.size())));
   std::size_t asked = 0;
   for (const iovec& part : parts) asked += part.iov_len;
-  // A reader that leaves in the middle of a write raises it too, and the count is short.
-  if (outcome == -EPIPE || (outcome >= 0 && static_cast<std::size_t>(outcome) < asked)) {
-    const timespec at_once{};
-    while (sigtimedwait(&broken_pipe, nullptr, &at_once) < 0 && errno == EINTR) {
-    }
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  quietly.note(outcome, asked);
   return outcome;
 }
 
@@ -121,6 +111,12 @@ class kernel final : public io_system {
   WEFT_PER_THREAD int unacknowledged(handle socket) noexcept override {
     int count = 0;
     return ioctl(number(socket), SIOCOUTQ, &count) < 0 ? -errno : count;
+  }
+  WEFT_PER_THREAD int time_since_input(handle socket) noexcept override {
+    tcp_info state{};
+    socklen_t size = sizeof state;
+    if (getsockopt(number(socket), IPPROTO_TCP, TCP_INFO, &state, &size) < 0) return -errno;
+    return static_cast<int>(std::min<std::uint32_t>(state.tcpi_last_data_recv, INT_MAX));
   }
   bool is_connected(handle socket) noexcept override {
     sockaddr_storage peer{};

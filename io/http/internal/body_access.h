@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <system_error>
 
@@ -16,12 +17,16 @@ class request_too_large : public std::system_error {
 };
 
 struct body_access {
-  // The content if it is in memory; null if it is streamed, or has been read.
+  // The content if it is in memory; null if it is streamed or a file, or has been read.
   static const std::string* whole(const body& of) noexcept {
-    return of.chunks_ || of.taken_ ? nullptr : &of.whole_;
+    return of.chunks_ || of.file_ || of.taken_ ? nullptr : &of.whole_;
   }
   static bool was_read(const body& of) noexcept { return of.taken_; }
   static bool is_streamed(const body& of) noexcept { return static_cast<bool>(of.chunks_); }
+  // Null unless it is a file. Then it counts as read.
+  static std::shared_ptr<file_part> take_file(body& of) {
+    return of.file_ ? of.take().file_ : nullptr;
+  }
   static void set_limit(body& of, std::size_t bytes) noexcept { of.limit_ = bytes; }
   static void mark_as_request(body& of) noexcept { of.of_request_ = true; }
 };

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <new>
 #include <optional>
 #include <utility>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/stream/internal/stall_watch.h>
 #include <weft/io/tls/errors.h>
+#include <weft/sched/cancel/shield.h>
 #include <weft/sched/channel/select.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/time/sleep.h>
@@ -15,16 +17,11 @@
 namespace weft::http::detail {
 namespace {
 
-constexpr std::chrono::milliseconds look_interval(250);
 constexpr std::chrono::seconds half_closed_grace(1);
 // Beyond this, what the client sends is left in the socket, so that it is held back.
 constexpr std::size_t most_read_ahead = 64 * 1024;
 
 }  // namespace
-
-client_watch::~client_watch() {
-  if (was_ever_set_) clear();
-}
 
 void client_watch::begin(work kind) {
   // A client that has only stopped sending may have sent another request, with a grace of its own.
@@ -35,80 +32,65 @@ void client_watch::begin(work kind) {
   kind_ = kind;
   silent_since_.store(kind == work::streamed_body ? time_point::max() : time_point::min(),
                       std::memory_order_relaxed);
-  // Hands the input and `kind_` to fire(), and sees that an earlier fire() is done with the timer.
-  if ((state_.exchange(armed | working, std::memory_order_acq_rel) & armed) != 0) return;
-  was_ever_set_ = true;
-  set(now() + look_interval);
-}
-
-bool client_watch::end() noexcept {
-  constexpr auto others = static_cast<std::uint8_t>(~working);
-  return (state_.fetch_and(others, std::memory_order_acq_rel) & looking) != 0;
-}
-
-void client_watch::fire() noexcept {
-  std::uint8_t seen = state_.load(std::memory_order_relaxed);
-  while (!state_.compare_exchange_weak(seen, (seen & working) != 0 ? looking : 0,
-                                       std::memory_order_acq_rel)) {
-  }
-  if ((seen & working) != 0) due_.set();
+  timer_.begin_work(*this);
 }
 
 task<> client_watch::stop_looking() {
-  work_ended_.set();
-  co_await looked_.wait();
-  // The work may have ended by itself just as it was cancelled.
-  if (cancelled_the_work_) throw cancelled();
-  work_ended_.reset();
-  looked_.reset();
-  state_.store(0, std::memory_order_relaxed);
+  signals_->work_ended.set();
+  co_await shield(signals_->looked.wait());
+  signals_->work_ended.reset();
+  signals_->looked.reset();
 }
 
-void client_watch::start_looking(scope& connection) {
-  due_.reset();
-  connection.go(look(connection));
+void client_watch::ask_to_look() noexcept {
+  share_input();
+  service_.start_look(*this);
 }
 
-task<> client_watch::look(scope& connection) {
-  const auto first = co_await when_any(work_ended_.wait(), await_departure());
-  if (!std::get<0>(first)) {
-    // Cancelling comes first, so that work which races `abandoned` has one way to end.
-    cancelled_the_work_ = kind_ != work::unsafe_handler;
-    if (cancelled_the_work_) connection.cancel();
-    told_ = true;
-    abandoned_.set();
-  }
-  looked_.set();
+void client_watch::start_look(scope& in) noexcept try {
+  in.go(look(std::unique_ptr<event, set_event>(&signals_->looked)));
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the work goes unwatched
+}
+
+task<> client_watch::look(std::unique_ptr<event, set_event> /*looked*/) {
+  const auto first = co_await attempt(when_any(signals_->work_ended.wait(), await_departure()));
+  if (!first || std::get<0>(first.value())) co_return;
+  // Cancelling comes first, so that work which races `abandoned` has one way to end.
+  cancelled_the_work_ = kind_ != work::unsafe_handler;
+  if (cancelled_the_work_) timer_.cancel_work();
+  told_ = true;
+  abandoned_.set();
 }
 
 task<> client_watch::await_departure() {
   for (;;) {
-    const auto first = co_await when_any(input_wanted_.wait(), read_ahead());
+    const auto first = co_await when_any(signals_->input_wanted.wait(), read_ahead());
     const std::optional<finding> found = std::get<1>(first);
     if (found == finding::broken) co_return;
     if (found == finding::ended) break;
     // While the body is being read, a read here would only be cancelled for each piece.
     if (!found) co_await sleep(look_interval);
-    if (found == finding::full) co_await select(input_used_.wait(), sleep(half_closed_grace));
+    if (found == finding::full)
+      co_await select(signals_->input_used.wait(), sleep(half_closed_grace));
   }
   co_await await_silence();
 }
 
 task<client_watch::finding> client_watch::read_ahead() {
-  const auto turn = co_await input_.lock();
-  if (wire_.unparsed().size() >= most_read_ahead) {
-    input_used_.reset();
+  const auto turn = co_await signals_->input.lock();
+  if (wire_.input.unparsed().size() >= most_read_ahead) {
+    signals_->input_used.reset();
     co_return wire_.stream.is_broken() ? finding::broken : finding::full;
   }
-  const result<std::size_t> count = co_await attempt(wire_.stream.read(wire_.input_space()));
+  const result<std::size_t> count = co_await attempt(wire_.stream.read(wire_.input.space()));
   // Many TLS clients shut their side of the socket without a close_notify.
   if (!count) co_return count.error() == tls_errc::truncated ? finding::ended : finding::broken;
-  wire_.received(count.value());
+  wire_.input.received(count.value());
   co_return count.value() == 0 ? finding::ended : finding::more;
 }
 
 task<> client_watch::await_silence() {
-  weft::detail::stall_watch taking(stall_limit_, half_closed_grace);
+  weft::detail::stall_watch taking(service_.options.stall_timeout, half_closed_grace);
   for (time_point since = now(); now() - since < half_closed_grace;) {
     co_await sleep(since + half_closed_grace);
     since = std::clamp(silent_since_.load(std::memory_order_relaxed), since, now());
@@ -119,16 +101,16 @@ task<> client_watch::await_silence() {
 }
 
 task<std::string> client_watch::read_content(wait_limits wait) {
-  std::optional<mutex::guard> turn = input_.try_lock();
+  std::optional<mutex::guard> turn = signals_->input.try_lock();
   if (!turn) {
-    input_wanted_.set();
+    signals_->input_wanted.set();
     const struct withdrawal {
       ~withdrawal() { wanted.reset(); }
       event& wanted;
-    } however_it_ends{input_wanted_};
-    turn = co_await input_.lock();
+    } however_it_ends{signals_->input_wanted};
+    turn = co_await signals_->input.lock();
   }
-  input_used_.set();
+  signals_->input_used.set();
   co_return co_await wire_.read_content(wait);
 }
 

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +19,9 @@
 
 namespace weft::http::detail {
 namespace {
+
+// Opening a FIFO would otherwise wait for a writer.
+constexpr int to_read = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 
 [[noreturn]] void throw_errno(int code, const std::string& what) {
   throw std::system_error(code, std::system_category(), what);
@@ -58,17 +63,27 @@ confined_file confined_file::walk(const std::string& root, std::string_view path
     const std::string name(take_until(path, '/'));
     if (name.empty()) continue;
     if (name == "..") return failed(ENOENT);
-    // Opening a FIFO would otherwise wait for a writer.
-    const int how = path.empty() ? O_RDONLY | O_NONBLOCK | O_NOCTTY : O_PATH | O_DIRECTORY;
+    const int how = path.empty() ? to_read : O_PATH | O_DIRECTORY;
     at = confined_file(openat(at.descriptor_, name.c_str(), how | O_NOFOLLOW | O_CLOEXEC));
   }
-  if (at.error() != 0) return at;
-  if (fstat(at.descriptor_, &at.status_) != 0) return failed(errno);
-  if (!S_ISREG(at.status_.st_mode) && !at.is_directory()) return failed(ENOENT);
-  return at;
+  return examine(std::move(at));
+}
+
+confined_file confined_file::examine(confined_file opened) noexcept {
+  if (opened.error() != 0) return opened;
+  if (fstat(opened.descriptor_, &opened.status_) != 0) return failed(errno);
+  if (!S_ISREG(opened.status_.st_mode) && !opened.is_directory()) return failed(ENOENT);
+  return opened;
 }
 
 confined_file confined_file::open(const std::string& root, std::string_view path) {
+  if (path.find("..") == std::string_view::npos) {
+    const std::string whole = root + '/' + std::string(path);
+    const open_how how{.flags = to_read | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    confined_file plain(
+        static_cast<int>(syscall(SYS_openat2, AT_FDCWD, whole.c_str(), &how, sizeof how)));
+    if (plain.error() == 0 || plain.error() == ENOENT) return examine(std::move(plain));
+  }
   confined_file direct = walk(root, path);
   if (direct.error() != ELOOP && direct.error() != ENOTDIR) return direct;
   const std::string real_root = resolved(root);

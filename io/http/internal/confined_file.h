@@ -1,7 +1,8 @@
 // Opens a file that must lie beneath a root. Every call here blocks.
 //
-// The path is walked one name at a time, and the kernel is never let follow a link. If there is one
-// on the way, the path is resolved, checked against the root, and that is walked instead. So a link
+// The kernel is never let follow a link below the root. Where there is none at all, one call opens
+// the file. Otherwise the path is walked one name at a time, and if there is a link on the way, the
+// path is resolved, checked against the root, and that is walked instead. So a link
 // that is swapped in between the check and the walk only makes the walk fail.
 #pragma once
 
@@ -12,6 +13,8 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <weft/io/fs/file.h>
 
 namespace weft::http::detail {
 
@@ -36,6 +39,8 @@ class confined_file {
   [[nodiscard]] const struct stat& status() const noexcept { return status_; }
   [[nodiscard]] bool is_directory() const noexcept { return S_ISDIR(status_.st_mode); }
 
+  // For reading it after this has gone.
+  [[nodiscard]] file share() const { return file::duplicate(descriptor_, "a file being served"); }
   // Exactly that much, or it throws.
   [[nodiscard]] std::string read(std::uint64_t offset, std::size_t size) const;
   // Sorted. The name of a directory ends in a slash.
@@ -45,6 +50,7 @@ class confined_file {
   // What open() or openat() has just returned.
   explicit confined_file(int opened) noexcept;
   static confined_file failed(int error) noexcept;
+  static confined_file examine(confined_file opened) noexcept;
   static confined_file walk(const std::string& root, std::string_view path);
 
   int descriptor_;  // or the negated errno

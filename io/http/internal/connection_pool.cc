@@ -8,6 +8,7 @@
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/tcp_stream.h>
 #include <weft/sched/cancel/timeout.h>
+#include <weft/sched/channel/select.h>
 #include <weft/sched/executor/blocking.h>
 
 namespace weft::http::detail {
@@ -23,6 +24,14 @@ tls_client trusting_the_system() {
 }
 
 }  // namespace
+
+client_connection::client_connection(transport connected, const client_options& options,
+                                     const std::string& origin)
+    : stream(std::move(connected)),
+      reading("read the response from " + origin),
+      over(stream, {}, options.max_header_bytes, reading) {
+  stream.set_stall_limit(options.stall_timeout);
+}
 
 connection_pool::connection_pool(client_options settings) : options(std::move(settings)) {
   pools_alive.fetch_add(1, std::memory_order_relaxed);
@@ -44,7 +53,7 @@ task<transport> connection_pool::dial(const url& to) {
   co_return transport(co_await secure.connect(remote));
 }
 
-task<std::unique_ptr<wire>> connection_pool::connect(const url& to, time_point end) {
+task<std::unique_ptr<client_connection>> connection_pool::connect(const url& to, time_point end) {
   const time_point until = wait_limits{options.connect_timeout, end}.next();
   result<transport> made = co_await attempt(timeout(until, dial(to)));
   const bool out_of_descriptors = made.error() == std::errc::too_many_files_open ||
@@ -52,22 +61,25 @@ task<std::unique_ptr<wire>> connection_pool::connect(const url& to, time_point e
   if (out_of_descriptors && close_idle()) made = co_await attempt(timeout(until, dial(to)));
   if (made.error() == std::errc::timed_out)
     throw std::system_error(made.error(), "connect to " + to.origin());
-  co_return std::make_unique<wire>(std::move(made).value(), options.max_header_bytes,
-                                   options.stall_timeout, "read the response from " + to.origin());
+  co_return std::make_unique<client_connection>(std::move(made).value(), options, to.origin());
 }
 
-task<std::unique_ptr<wire>> connection_pool::reuse(const std::string& origin) {
-  while (std::unique_ptr<wire> candidate = take(origin)) {
+task<std::unique_ptr<client_connection>> connection_pool::reuse(const std::string& origin) {
+  while (std::unique_ptr<client_connection> candidate = take(origin)) {
     // A server that has closed it, or has said something unasked, has left it readable.
+    transport& stream = candidate->stream;
+    if (stream.is_socket() && !try_select(ready_operation::to_read(stream.socket())))
+      co_return candidate;
+    // Under TLS that may be no more than a session ticket, or may have left the socket already.
     const result<std::size_t> heard = co_await attempt(
-        timeout(std::chrono::seconds(0), candidate->stream.read(candidate->input_space())));
+        timeout(std::chrono::seconds(0), stream.read(candidate->over.input.space())));
     // A socket's own ETIMEDOUT, after keep-alive probes, is another code.
     if (heard.error() == weft::detail::timeout_code()) co_return candidate;
   }
   co_return nullptr;
 }
 
-std::unique_ptr<wire> connection_pool::take(const std::string& origin) {
+std::unique_ptr<client_connection> connection_pool::take(const std::string& origin) {
   const time_point present = now();
   const std::lock_guard hold(idle_mutex_);
   sweep(present);
@@ -80,12 +92,13 @@ std::unique_ptr<wire> connection_pool::take(const std::string& origin) {
   return expired ? nullptr : std::move(newest.connection);
 }
 
-void connection_pool::keep(const std::string& origin, std::unique_ptr<wire> connection) {
+void connection_pool::keep(const std::string& origin,
+                           std::unique_ptr<client_connection> connection) {
   // It bounds the search for the oldest.
   constexpr std::size_t most_origins = 256;
   if (options.max_idle_per_origin == 0) return;
-  connection->shrink();
-  connection->message.shrink();
+  connection->over.input.release();
+  std::string().swap(connection->over.output);
   const weft::detail::io_system& system = weft::detail::current_system();
   descriptor_share& share = descriptor_share::of_pools();
   const bool had_room = share.has_room(system);

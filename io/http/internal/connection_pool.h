@@ -19,6 +19,15 @@
 
 namespace weft::http::detail {
 
+struct client_connection {
+  client_connection(transport connected, const client_options& options, const std::string& origin);
+
+  transport stream;
+  const abandon_guard unless_closed{stream};
+  const std::string reading;
+  wire over;
+};
+
 class connection_pool {
  public:
   explicit connection_pool(client_options settings);
@@ -26,14 +35,14 @@ class connection_pool {
 
   const client_options options;
 
-  task<std::unique_ptr<wire>> connect(const url& to, time_point end);
+  task<std::unique_ptr<client_connection>> connect(const url& to, time_point end);
   // Null if there is none that seems to be open.
-  task<std::unique_ptr<wire>> reuse(const std::string& origin);
-  void keep(const std::string& origin, std::unique_ptr<wire> connection);
+  task<std::unique_ptr<client_connection>> reuse(const std::string& origin);
+  void keep(const std::string& origin, std::unique_ptr<client_connection> connection);
 
  private:
   struct idle_connection {
-    std::unique_ptr<wire> connection;
+    std::unique_ptr<client_connection> connection;
     time_point expiry;
     weft::detail::descriptor_share::claim descriptor;
   };
@@ -41,7 +50,7 @@ class connection_pool {
 
   task<transport> dial(const url& to);
   task<tls_client> tls();
-  std::unique_ptr<wire> take(const std::string& origin);
+  std::unique_ptr<client_connection> take(const std::string& origin);
   // False if there was none.
   bool close_idle();
   // These are called under the lock.

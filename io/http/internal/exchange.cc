@@ -99,7 +99,7 @@ class round_trip {
   task<> listen(scope& both) {
     co_await receive_head(time_point::max());
     for (bool more = wire_.message.head.status < 300; more;) {
-      if (wire_.unparsed().size() > options_.max_body_bytes)
+      if (wire_.input.unparsed().size() > options_.max_body_bytes)
         wire_.fail(errc::body_too_large, "it came while the request was still being sent");
       more = co_await wire_.receive(time_point::max());
     }
@@ -137,13 +137,14 @@ class round_trip {
 struct lease {
   std::shared_ptr<connection_pool> pool;
   std::string origin;
-  std::unique_ptr<wire> connection;
+  std::unique_ptr<client_connection> connection;
   bool reusable;
 
   // Once the body is over, the connection is gone.
   void release_if_done() {
-    if (!connection->message.done()) return;
-    if (reusable && connection->unparsed().empty()) pool->keep(origin, std::move(connection));
+    if (!connection->over.message.done()) return;
+    if (reusable && connection->over.input.unparsed().empty())
+      pool->keep(origin, std::move(connection));
     connection.reset();
   }
 };
@@ -152,20 +153,20 @@ async_generator<std::string> rest_of_body(std::string content, lease from, wait_
   for (;;) {
     if (!content.empty()) co_yield std::move(content);
     if (from.connection == nullptr) co_return;
-    content = co_await from.connection->read_content(wait);
+    content = co_await from.connection->over.read_content(wait);
     from.release_if_done();
   }
 }
 
 client_response take_response(lease from, const url& with, time_point end) {
   const client_options& options = from.pool->options;
-  message_head& head = from.connection->message.head;
+  message_head& head = from.connection->over.message.head;
   client_response got{{head.status, std::move(head.fields), {}}, with.to_string()};
   const std::optional<std::uint64_t> length = head.length;
   const std::size_t limit = options.max_body_bytes;
   const wait_limits wait{options.stall_timeout, end};
 
-  std::string first = from.connection->parse_content();
+  std::string first = from.connection->over.parse_content();
   from.release_if_done();
   got.body = from.connection == nullptr
                  ? body(std::move(first))
@@ -185,10 +186,10 @@ bool is_safe_to_repeat(const client_request& request) noexcept {
 task<client_response> exchange(std::shared_ptr<connection_pool> pool, const url& with,
                                client_request& request, time_point end) {
   const std::string origin = with.origin();
-  std::unique_ptr<wire> connection = co_await pool->reuse(origin);
+  std::unique_ptr<client_connection> connection = co_await pool->reuse(origin);
   for (bool may_repeat = connection != nullptr && is_safe_to_repeat(request);; may_repeat = false) {
     if (connection == nullptr) connection = co_await pool->connect(with, end);
-    round_trip trip(*connection, pool->options, request, end);
+    round_trip trip(connection->over, pool->options, request, end);
     const result<> outcome = co_await attempt(trip.run(with));
     if (outcome) {
       lease taken{pool, origin, std::move(connection), trip.leaves_it_reusable()};

@@ -1,11 +1,11 @@
 // The fast ways into `headers`, for fields that are known to be well formed.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
 #include <weft/io/http/headers.h>
-#include <weft/io/http/internal/spare_memory.h>
 
 namespace weft::http::detail {
 
@@ -28,7 +28,9 @@ struct header_access {
   }
   // Keeps the memory.
   static void clear(headers& all) noexcept { all.lines_.clear(); }
-  static void shrink(headers& all) noexcept { release_if_large(all.lines_); }
+  static void reserve(headers& all, std::size_t bytes) { all.lines_.reserve(bytes); }
+  // As they are sent.
+  static std::size_t size(const headers& all) noexcept { return all.lines_.size(); }
 };
 
 }  // namespace weft::http::detail

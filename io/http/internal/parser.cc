@@ -6,8 +6,8 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/error.hpp>
 
+#include <weft/core/memory/internal/block_cache.h>
 #include <weft/io/http/internal/header_access.h>
-#include <weft/io/http/internal/spare_memory.h>
 #include <weft/io/http/internal/text.h>
 
 namespace weft::http::detail {
@@ -170,7 +170,7 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
 
   void on_request_impl(beast::http::verb /*known*/, text method, text target, int version,
                        error_code& /*error*/) override {
-    if (head_.method != view_of(method)) head_.method = view_of(method);
+    head_.method = view_of(method);
     head_.target = view_of(target);
     head_.http11 = version == 11;
   }
@@ -200,6 +200,9 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
       (equal_ignoring_case(value, "100-continue") ? head_.expects_continue : head_.expects_other) =
           true;
     }
+    constexpr std::size_t usual_most = 1000;
+    if (head_.fields.empty())
+      header_access::reserve(head_.fields, std::min(input_.size(), usual_most));
     header_access::add_unchecked(head_.fields, name, value);
   }
 
@@ -263,13 +266,13 @@ class parser::engine final : public beast::http::basic_parser<IsRequest> {
 };
 
 // Beast's parser reads one message, so each gets a new one, in the same place.
-struct parser::engines {
+struct parser::engines : weft::detail::cached {
   std::optional<engine<true>> request;
   std::optional<engine<false>> response;
 };
 
 parser::parser(std::size_t max_header_bytes)
-    : engines_(std::make_unique<engines>()), max_header_bytes_(max_header_bytes) {}
+    : engines_(new engines), max_header_bytes_(max_header_bytes) {}
 
 parser::~parser() = default;
 
@@ -284,12 +287,6 @@ void parser::begin(message_kind kind) {
     engines_->request.reset();
     engines_->response.emplace(*this, kind == message_kind::response_to_head);
   }
-}
-
-void parser::shrink() {
-  release_if_large(head.method);
-  release_if_large(head.target);
-  header_access::shrink(head.fields);
 }
 
 parser::step parser::feed(std::string_view input) {

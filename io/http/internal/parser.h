@@ -47,8 +47,6 @@ class parser {
   step feed(std::string_view input);
   // The connection has ended. True if that is how this message ends.
   bool end_of_input();
-  // Between messages, for a connection that is about to be idle.
-  void shrink();
 
   [[nodiscard]] bool first_line_done() const noexcept { return first_line_done_; }
   [[nodiscard]] bool head_done() const noexcept { return head_done_; }

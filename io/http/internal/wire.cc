@@ -1,22 +1,20 @@
 #include <weft/io/http/internal/wire.h>
 
-#include <cstring>
+#include <array>
 #include <stdexcept>
 #include <utility>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
+#include <weft/io/http/internal/file_part.h>
 #include <weft/io/http/internal/text.h>
 #include <weft/sched/cancel/timeout.h>
 
 namespace weft::http::detail {
 namespace {
 
-// The input buffer starts at the one size, and grows to the other while reads fill it.
-constexpr std::size_t resting_size = 2048;
-constexpr std::size_t working_size = 65536;
 // A larger piece of a body is sent from where it lies.
-constexpr std::size_t worth_copying = 65536;
+constexpr std::size_t worth_copying = 16384;
 
 }  // namespace
 
@@ -35,45 +33,19 @@ bool is_framing_field(std::string_view name) noexcept {
          equal_ignoring_case(name, "Connection") || equal_ignoring_case(name, "Keep-Alive");
 }
 
-wire::wire(transport over, std::size_t max_header_bytes, duration stall_timeout,
-           std::string reading)
-    : stream(std::move(over)), message(max_header_bytes), reading_(std::move(reading)) {
-  stream.set_stall_limit(stall_timeout);
-}
-
 void wire::fail(std::error_code code, const char* why) {
   failed_.store(true, std::memory_order_relaxed);
-  throw std::system_error(code, *why == '\0' ? reading_ : reading_ + " (" + why + ')');
-}
-
-mutable_buffer wire::input_space() {
-  const bool was_filled = end_ == input_.size();
-  if (begin_ != 0) {
-    if (begin_ != end_) std::memmove(input_.data(), input_.data() + begin_, end_ - begin_);
-    end_ -= std::exchange(begin_, 0);
-  }
-  if (end_ == input_.size() || (was_filled && input_.size() < working_size))
-    input_.resize(std::max(resting_size, 2 * input_.size()));
-  return std::span(input_).subspan(end_);
-}
-
-void wire::shrink() {
-  if (input_.size() > 2 * resting_size) {
-    // A stray line break may be left.
-    std::string(unparsed()).swap(input_);
-    begin_ = 0;
-    end_ = input_.size();
-  }
-  if (output.capacity() > 4 * resting_size && output.empty()) std::string().swap(output);
+  const std::string doing(reading_);
+  throw std::system_error(code, *why == '\0' ? doing : doing + " (" + why + ')');
 }
 
 task<bool> wire::receive(time_point until) {
   // A peer that always has more would otherwise never meet the deadline.
   if (now() >= until) fail(weft::detail::timeout_code());
-  const result<std::size_t> count = co_await attempt(timeout(until, stream.read(input_space())));
+  const result<std::size_t> count = co_await attempt(timeout(until, stream.read(input.space())));
   if (count.error() == std::errc::timed_out) fail(count.error());
   if (!count) failed_.store(true, std::memory_order_relaxed);
-  received(count.value());
+  input.received(count.value());
   co_return count.value() != 0;
 }
 
@@ -83,19 +55,19 @@ void wire::begin(message_kind kind) {
 }
 
 parser::step wire::advance() {
-  if (begin_ == end_) return {};
-  const parser::step step = message.feed(unparsed());
+  if (input.unparsed().empty()) return {};
+  const parser::step step = message.feed(input.unparsed());
   if (step.problem != errc{}) [[unlikely]]
     fail(step.problem, step.why);
-  begin_ += step.used;
+  input.consume(step.used);
   return step;
 }
 
 bool wire::parse_head() {
   if (before_message_) {
     // Some senders end a body with a line break that they do not count (RFC 9112, section 2.2).
-    while (unparsed().starts_with("\r\n")) begin_ += 2;
-    if (unparsed().empty() || unparsed() == "\r") return false;
+    while (input.unparsed().starts_with("\r\n")) input.consume(2);
+    if (input.unparsed().empty() || input.unparsed() == "\r") return false;
     before_message_ = false;
   }
   while (!message.head_done())
@@ -125,44 +97,62 @@ task<std::string> wire::read_content(wait_limits wait) {
   }
 }
 
-task<> wire::send(std::string_view bytes, wait_limits wait, bool is_output) {
+task<> wire::send(std::string_view piece, std::string_view after, wait_limits wait) {
   // Nothing may follow half a message.
   if (std::exchange(cut_short_, true)) fail(std::make_error_code(std::errc::broken_pipe));
-  while (!bytes.empty()) {
-    // The stream keeps to the stall limit by itself.
-    result<std::size_t> count{failure()};
-    if (wait.end == time_point::max())
-      count = co_await attempt(stream.write(bytes));
-    else if (now() < wait.end)
-      count = co_await attempt(timeout(wait.end, stream.write(bytes)));
-    else  // A peer that always has room would otherwise never meet the deadline.
-      fail(weft::detail::timeout_code());
-    if (!count) [[unlikely]]
-      failed_.store(true, std::memory_order_relaxed);
-    bytes.remove_prefix(count.value());
-  }
+  std::array<const_buffer, 3> parts{output, piece, after};
+  // The stream keeps to the stall limit by itself.
+  task<> writing = stream.write_all(parts);
+  result<> sent;
+  if (wait.end == time_point::max())
+    sent = co_await attempt(writing);
+  else
+    sent = co_await attempt(timeout(wait.end, writing));
+  if (!sent) [[unlikely]]
+    failed_.store(true, std::memory_order_relaxed);
+  sent.value();
   cut_short_ = false;
-  if (is_output) output.clear();
+  output.clear();
 }
 
 task<> wire::send_piece(std::string_view piece, bool chunked, wait_limits wait) {
+  const std::string_view after = chunked ? "\r\n" : "";
   if (chunked) {
     append_number(output, piece.size(), 16);
     output += "\r\n";
   }
-  if (piece.size() <= worth_copying) {
-    output += piece;
-  } else {
-    co_await flush(wait);
-    co_await send(piece, wait, false);
+  if (piece.size() > worth_copying) return send(piece, after, wait);
+  output.append(piece).append(after);
+  return flush(wait);
+}
+
+task<> wire::send_file(file_part& rest, wait_limits wait) {
+  // What stops this is met again, and told apart, by the reads and writes that follow.
+  if (stream.can_send_files() && !cut_short_) {
+    cut_short_ = true;
+    weft::detail::file_transfer left{output, rest.source.native_handle(), rest.offset, rest.size};
+    const result<> sent = co_await attempt(timeout(wait.end, stream.send_file(left)));
+    if (!sent) failed_.store(true, std::memory_order_relaxed);
+    sent.value();
+    cut_short_ = false;
+    output.erase(0, output.size() - left.head.size());
+    rest.offset = left.offset;
+    rest.size = left.size;
   }
-  if (chunked) output += "\r\n";
-  co_await flush(wait);
+  for (std::string piece; rest.size != 0;) {
+    co_await rest.read_next(piece);
+    co_await send_piece(piece, false, wait);
+  }
+  if (!output.empty()) co_await flush(wait);
 }
 
 task<> wire::send_body(body& content, bool chunked, wait_limits wait) {
   if (const std::string* const whole = body_access::whole(content)) {
     co_await send_piece(*whole, false, wait);
+    co_return;
+  }
+  if (const std::shared_ptr<file_part> part = body_access::take_file(content)) {
+    co_await send_file(*part, wait);
     co_return;
   }
   const std::optional<std::uint64_t> declared = content.size();

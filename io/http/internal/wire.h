@@ -1,4 +1,4 @@
-// One connection as both the server and the client use it: a stream, a buffer each way, and the
+// A stream as both the server and the client use it: with a buffer each way, and the
 // parser. One G may use the reading half while another uses the writing half.
 #pragma once
 
@@ -7,8 +7,10 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weft/io/http/body.h>
+#include <weft/io/http/internal/input_buffer.h>
 #include <weft/io/http/internal/parser.h>
 #include <weft/io/tls/internal/transport.h>
 #include <weft/sched/time/clock.h>
@@ -32,16 +34,22 @@ void require_positive(const char* option, std::size_t count);
 // Whether the connection, and not the user, decides on a field of this name.
 bool is_framing_field(std::string_view name) noexcept;
 
+// Whoever wants the output to arrive has closed the stream by the time that this goes.
+struct abandon_guard {
+  ~abandon_guard() { stream.abandon_output(); }
+  transport& stream;
+};
+
 class wire {
  public:
-  // `reading` starts the messages of errors, such as "read the request".
-  wire(transport over, std::size_t max_header_bytes, duration stall_timeout, std::string reading);
+  // `reading` starts the messages of errors, such as "read the request", and must outlive it.
+  wire(transport& over, input_buffer received, std::size_t max_header_bytes,
+       std::string_view reading)
+      : stream(over), message(max_header_bytes), input(std::move(received)), reading_(reading) {}
   wire(const wire&) = delete;
   wire& operator=(const wire&) = delete;
-  // Whoever wants the output to arrive has closed the stream.
-  ~wire() { stream.abandon_output(); }
 
-  transport stream;
+  transport& stream;
   parser message;
 
   // Whether the peer is to blame for something that was thrown.
@@ -49,13 +57,8 @@ class wire {
 
   // The reading half. Cancelling it loses nothing.
 
-  [[nodiscard]] std::string_view unparsed() const noexcept {
-    return {input_.data() + begin_, end_ - begin_};
-  }
-  // Read into the one, and give the count to the other.
-  mutable_buffer input_space();
-  void received(std::size_t count) noexcept { end_ += count; }
-  // Does both. False at the end of the stream.
+  input_buffer input;
+  // Adds to the input. False at the end of the stream.
   task<bool> receive(time_point until);
 
   void begin(message_kind kind);
@@ -71,22 +74,18 @@ class wire {
   // The writing half.
 
   std::string output;
-  task<> flush(wait_limits wait) { return send(output, wait, true); }
+  task<> flush(wait_limits wait) { return send({}, {}, wait); }
   // After a head in `output`. It leaves nothing unsent.
   task<> send_body(body& content, bool chunked, wait_limits wait);
 
-  // For a connection that is about to be idle.
-  void shrink();
-
  private:
   parser::step advance();
-  task<> send(std::string_view bytes, wait_limits wait, bool is_output);
+  // Sends the output, and then these.
+  task<> send(std::string_view piece, std::string_view after, wait_limits wait);
   task<> send_piece(std::string_view piece, bool chunked, wait_limits wait);
+  task<> send_file(file_part& rest, wait_limits wait);
 
-  std::string reading_;
-  std::string input_;
-  std::size_t begin_ = 0;
-  std::size_t end_ = 0;
+  std::string_view reading_;
   bool before_message_ = true;
   bool cut_short_ = false;
   std::atomic<bool> failed_ = false;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <filesystem>
 
 #include <weft/io/sim/internal/addresses.h>
@@ -104,6 +105,13 @@ int sim_system::local_address(handle socket, address& local) noexcept {
 
 int sim_system::unacknowledged(handle socket) noexcept {
   return use<stream_socket>(socket, [](const stream_socket& on) { return on.unacknowledged(); });
+}
+
+int sim_system::time_since_input(handle socket) noexcept {
+  return use<stream_socket>(socket, [&](const stream_socket& on) {
+    const auto since = (state.time.now() - on.input_at()) / std::chrono::milliseconds(1);
+    return static_cast<int>(std::min<std::int64_t>(since, INT_MAX));
+  });
 }
 
 bool sim_system::is_connected(handle socket) noexcept {

@@ -40,6 +40,7 @@ class stream_socket final : public sim_socket {
   [[nodiscard]] bool is_open() const noexcept { return state_ == phase::open; }
   // A segment is acknowledged as soon as it has arrived.
   [[nodiscard]] int unacknowledged() const noexcept { return static_cast<int>(unacknowledged_); }
+  [[nodiscard]] time_point input_at() const noexcept { return input_at_; }
   // Ends the connection on this side, with that errno.
   void fail(int error);
 
@@ -105,6 +106,7 @@ class stream_socket final : public sim_socket {
   bool read_shut_ = false, write_shut_ = false, sent_end_ = false, got_end_ = false;
   bool vanished_ = false;
   bool probing_ = false;
+  time_point input_at_;  // when bytes last arrived
   time_point still_since_ = time_point::max();
 };
 

@@ -140,6 +140,7 @@ void stream_socket::receive(const segment& arrived, int sender) {
     case segment::kind::data:
       if (closed_) return abort();
       inbox_.bytes += arrived.bytes;
+      input_at_ = world_.time.now();
       break;
     case segment::kind::end: got_end_ = true; break;
     case segment::kind::reset:

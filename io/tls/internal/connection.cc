@@ -125,9 +125,9 @@ void tls_connection::check_writable() const {
          writing_ == writing::shut ? "after shutdown" : "an earlier write was cut short");
 }
 
-task<std::size_t> tls_connection::send_record(const_buffer bytes) {
+task<std::size_t> tls_connection::send_records(const_buffer bytes, std::size_t most) {
   const tls_engine::step step =
-      engine_.encrypt(bytes.first(std::min(bytes.size(), tls_engine::record_size)));
+      engine_.encrypt(bytes.first(std::min(bytes.size(), most * tls_engine::record_size)));
   if (step.outcome == outcome_kind::failed) fail(writing_to, step.problem, step.reason);
   if (step.outcome != outcome_kind::done) fail(writing_to, tls_errc::protocol);
   engine_.take_output(sending_);
@@ -141,7 +141,7 @@ task<std::size_t> tls_connection::write(reference /*keep*/, const_buffer bytes) 
   check_writable();
   if (bytes.empty()) co_return 0;
   writing_ = writing::cut_short;
-  const std::size_t count = co_await send_record(bytes);
+  const std::size_t count = co_await send_records(bytes, 1);
   writing_ = writing::open;
   co_return count;
 }
@@ -153,10 +153,13 @@ task<> tls_connection::write_all(reference /*keep*/, const_buffer bytes, std::si
   const auto turn = co_await writers_.lock();
   check_writable();
   writing_ = writing::cut_short;
+  // Of a write that fails, nobody can tell which records were whole.
+  const std::size_t records_at_once = written != nullptr ? 1 : 8;
   while (sent < bytes.size()) {
-    const std::size_t count = co_await send_record(bytes.subspan(sent));
+    const std::size_t count = co_await send_records(bytes.subspan(sent), records_at_once);
     sent += count;
   }
+  if (bytes.size() > tls_engine::record_size) engine_.shrink_output(sending_);
   writing_ = writing::open;
 }
 

@@ -32,7 +32,7 @@ class tls_connection {
   task<> close(reference keep);
 
   [[nodiscard]] const tls_session& session() const noexcept { return session_; }
-  [[nodiscard]] const address& peer() const noexcept { return beneath_.peer_address(); }
+  [[nodiscard]] address peer() const { return beneath_.peer_address(); }
   [[nodiscard]] transport& beneath() noexcept { return beneath_; }
 
  private:
@@ -44,7 +44,7 @@ class tls_connection {
   // These are for the writer whose turn it is.
   void check_writable() const;
   task<> send_own_records();
-  task<std::size_t> send_record(const_buffer bytes);
+  task<std::size_t> send_records(const_buffer bytes, std::size_t most);
   task<> send_goodbye();
   void set_trailer(std::size_t size) noexcept;
 

@@ -132,6 +132,8 @@ tls_engine::step tls_engine::decrypt(mutable_buffer into) {
 
 tls_engine::step tls_engine::encrypt(const_buffer bytes) {
   return attempt_call([&](std::size_t* count) {
+    constexpr std::size_t of_framing = 32;
+    output_.reserve(output_.size() + bytes.size() + (bytes.size() / record_size + 1) * of_framing);
     return SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), count);
   });
 }
@@ -158,6 +160,12 @@ void tls_engine::take_output(std::string& spare) {
   spare.clear();
   const std::lock_guard hold(mutex_);
   output_.swap(spare);
+}
+
+void tls_engine::shrink_output(std::string& spare) {
+  std::string().swap(spare);
+  const std::lock_guard hold(mutex_);
+  output_.shrink_to_fit();
 }
 
 void tls_engine::put_back(std::string_view unsent) {

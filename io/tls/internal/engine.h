@@ -38,7 +38,7 @@ class tls_engine {
 
   step handshake();
   step decrypt(mutable_buffer into);
-  // At most record_size bytes, and not none.
+  // Makes a record of each record_size bytes. They are not none.
   step encrypt(const_buffer bytes);
   step say_goodbye();
 
@@ -46,6 +46,8 @@ class tls_engine {
   void received(std::size_t count);
   // Trades what has gathered for `spare`, whose memory it will use next.
   void take_output(std::string& spare);
+  // Frees both, as far as they are empty, so that an idle connection holds no large buffer.
+  void shrink_output(std::string& spare);
   // The end of what was taken last, which could not be sent.
   void put_back(std::string_view unsent);
 

@@ -1,10 +1,12 @@
 #include <weft/io/tls/internal/transport.h>
 
 #include <algorithm>
+#include <array>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/internal/linger.h>
+#include <weft/io/net/internal/try_write.h>
 #include <weft/io/stream/internal/stall_watch.h>
 #include <weft/io/tls/internal/connection.h>
 #include <weft/sched/cancel/shield.h>
@@ -12,52 +14,94 @@
 #include <weft/sched/time/sleep.h>
 
 namespace weft::detail {
+namespace {
 
-void transport::run_over(const tls_stream& secure) {
-  beneath_ = &secure.shared()->beneath();
-  socket_ = beneath_->socket_;
+// Takes that many bytes from the front, and the empty parts after them.
+void use_up(std::span<const_buffer>& parts, std::size_t count) noexcept {
+  for (; !parts.empty() && count >= parts.front().size(); parts = parts.subspan(1))
+    count -= parts.front().size();
+  if (!parts.empty()) parts.front() = parts.front().subspan(count);
+}
+
+}  // namespace
+
+void transport::run_over(interface& made, const tls_stream& secure) {
+  made.beneath = &secure.shared()->beneath();
+  made.socket = made.beneath->socket();
 }
 
 std::size_t transport::unacknowledged() const noexcept {
-  if (!socket_) return 0;
+  if (!socket()) return 0;
   const int count =
-      socket_->use([](io_system& system, handle own) { return system.unacknowledged(own); });
+      socket()->use([](io_system& system, handle own) { return system.unacknowledged(own); });
   return static_cast<std::size_t>(std::max(count, 0));
+}
+
+std::chrono::milliseconds transport::time_since_input() const noexcept {
+  if (!socket()) return {};
+  const auto ask = [](io_system& system, handle own) { return system.time_since_input(own); };
+  return std::chrono::milliseconds(std::max(socket()->use(ask), 0));
 }
 
 bool transport::is_broken() const noexcept {
   const auto ask = [](io_system& system, handle own) { return system.is_connected(own) ? 1 : 0; };
-  return socket_ && socket_->is_tcp() && socket_->use(ask) == 0;
+  return socket() && socket()->is_tcp() && socket()->use(ask) == 0;
 }
 
-task<std::size_t> transport::write(const_buffer bytes) {
-  return stall_limit_ ? write_unless_stalled(bytes) : writer_.write(bytes);
-}
-
-task<> transport::write_all(const_buffer bytes) {
-  return stall_limit_ ? write_all_unless_stalled(bytes) : writer_.write_all(bytes);
-}
-
-task<std::size_t> transport::write_unless_stalled(const_buffer bytes) {
-  if (!socket_) co_return co_await timeout(*stall_limit_, writer_.write(bytes));
-  for (stall_watch watch(*stall_limit_, stall_watch::longest_pause);;) {
+// `make` gives an operation that has no effect if it is cancelled.
+template <std::invocable Make>
+task<awaited_t<std::invoke_result_t<Make>>> transport::unless_stalled(Make make) {
+  const duration limit = own_->stall_limit.value();
+  if (!socket()) co_return co_await timeout(limit, make());
+  for (stall_watch watch(limit, stall_watch::longest_pause);;) {
     const time_point look = watch.next_look();
-    result<std::size_t> count = co_await attempt(timeout(watch.pause(), writer_.write(bytes)));
-    if (count) co_return count.value();
-    if (count.error() != std::errc::timed_out || now() < look || watch.is_stalled(unacknowledged()))
-      co_return failing{std::move(count).failure()};
+    const auto outcome = co_await attempt(timeout(watch.pause(), make()));
+    if (outcome.error() != std::errc::timed_out || now() < look ||
+        watch.is_stalled(unacknowledged()))
+      co_return outcome.value();
   }
 }
 
-task<> transport::write_all_unless_stalled(const_buffer bytes) {
-  for (std::span<const char> rest = bytes; !rest.empty();) {
-    const std::size_t count = co_await write_unless_stalled(rest);
-    rest = rest.subspan(count);
+task<std::size_t> transport::write(const_buffer bytes) {
+  if (!own_->stall_limit) return own_->write(bytes);
+  return unless_stalled([this, bytes] { return own_->write(bytes); });
+}
+
+task<> transport::write_all(const_buffer bytes) {
+  if (!own_->stall_limit) co_return co_await own_->write_all(bytes);
+  co_await write_all(std::span(&bytes, 1));
+}
+
+task<> transport::write_all(std::span<const_buffer> parts) {
+  std::size_t count = 0;
+  for (use_up(parts, 0); !parts.empty(); use_up(parts, count)) {
+    if (!own_->stall_limit) {
+      co_await own_->write_all(parts.front());
+      count = parts.front().size();
+      continue;
+    }
+    // Most writes find room, and so need no timer.
+    count = 0;
+    if (is_socket()) count = co_await try_write(socket(), parts);
+    if (count == 0) count = co_await write(parts.front());
+  }
+}
+
+bool transport::can_send_files() const noexcept {
+  return is_socket() && &socket()->system == &kernel_system();
+}
+
+task<> transport::send_file(file_transfer& left) {
+  while (left.size != 0) {
+    const sent_file outcome = co_await send_some(*socket(), left);
+    if (outcome == sent_file::refused) break;
+    if (outcome == sent_file::no_room)
+      co_await unless_stalled([this] { return ready_operation::to_write(socket()); });
   }
 }
 
 task<> transport::wait_until_taken() {
-  stall_watch watch(bottom().stall_limit_.value(), std::chrono::milliseconds(1));
+  stall_watch watch(bottom().stall_limit.value(), std::chrono::milliseconds(1));
   while (const std::size_t left = unacknowledged()) {
     if (watch.is_stalled(left)) throw timed_out();
     co_await sleep(watch.next_look());
@@ -65,18 +109,17 @@ task<> transport::wait_until_taken() {
 }
 
 task<> transport::close() {
-  if (!socket_)
-    co_await shield(writer_.close());
-  else if (beneath_ != nullptr)
-    co_await writer_.close();
+  if (!socket())
+    co_await shield(own_->close());
+  else if (own_->beneath != nullptr)
+    co_await own_->close();
   else
-    co_await close_when_acknowledged(socket_, stall_limit_.value_or(linger_stall_limit));
+    co_await close_when_acknowledged(socket(), own_->stall_limit.value_or(linger_stall_limit));
 }
 
 void transport::abort() {
   abandon_output();
-  transport& lowest = bottom();
-  lowest.abort_(lowest.owned_.get());
+  bottom().reset();
 }
 
 }  // namespace weft::detail

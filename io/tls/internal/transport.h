@@ -2,13 +2,16 @@
 // at the bottom, if there is one, and so whether the peer is taking what is written.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include <weft/io/net/address.h>
+#include <weft/io/net/internal/send_file.h>
 #include <weft/io/net/stream_socket.h>
 #include <weft/io/stream/stream.h>
 #include <weft/io/tls/stream.h>
@@ -20,68 +23,98 @@ class transport {
  public:
   template <class S>
     requires(!std::same_as<S, transport> && stream<S>)
-  explicit transport(S given) : transport(std::make_shared<S>(std::move(given))) {}
+  explicit transport(S given) {
+    auto made = std::make_unique<model<S>>(std::move(given));
+    if constexpr (std::derived_from<S, stream_socket>)
+      made->socket = static_cast<const stream_socket&>(made->held).shared();
+    if constexpr (std::same_as<S, tls_stream>) run_over(*made, made->held);
+    own_ = std::move(made);
+  }
 
-  task<std::size_t> read(mutable_buffer into) { return reader_.read(into); }
+  task<std::size_t> read(mutable_buffer into) { return own_->read(into); }
   task<std::size_t> write(const_buffer bytes);
   task<> write_all(const_buffer bytes);
-  task<> shutdown() { return writer_.shutdown(); }
+  // One after another, and on a socket with one call. It uses `parts` up.
+  task<> write_all(std::span<const_buffer> parts);
+  task<> shutdown() { return own_->shutdown(); }
   // As close_stream(). Cancellation: the stream is closed all the same.
   task<> close();
 
+  // Sends as much as the kernel will by itself, and leaves the rest. It needs a stall limit.
+  [[nodiscard]] bool can_send_files() const noexcept;
+  task<> send_file(file_transfer& left);
+
   // From now on, writing and closing time out once the peer has taken nothing for this long. Not
   // while a write is under way.
-  void set_stall_limit(duration limit) noexcept { bottom().stall_limit_ = limit; }
-  [[nodiscard]] bool has_stall_limit() noexcept { return bottom().stall_limit_.has_value(); }
+  void set_stall_limit(duration limit) noexcept { bottom().stall_limit = limit; }
+  [[nodiscard]] bool has_stall_limit() noexcept { return bottom().stall_limit.has_value(); }
   // Ends when the peer has taken all that was written, as far as that can be known. It needs a
   // stall limit.
   task<> wait_until_taken();
   // How many bytes the peer has yet to take; 0 if that cannot be known.
   [[nodiscard]] std::size_t unacknowledged() const noexcept;
+  // Since the last bytes reached this host; 0 if that cannot be known.
+  [[nodiscard]] std::chrono::milliseconds time_since_input() const noexcept;
   // Whether a TCP connection has been reset or has timed out, whatever input is unread.
   [[nodiscard]] bool is_broken() const noexcept;
 
   // The TCP or Unix socket at the bottom, also under TLS. Empty if there is none.
-  [[nodiscard]] const endpoint_ref& socket() const noexcept { return socket_; }
+  [[nodiscard]] const endpoint_ref& socket() const noexcept { return own_->socket; }
+  // Whether the stream is that socket itself.
+  [[nodiscard]] bool is_socket() const noexcept { return socket() && own_->beneath == nullptr; }
   // None for a stream that has no such thing.
-  [[nodiscard]] const address& peer_address() const noexcept { return peer_; }
+  [[nodiscard]] address peer_address() const { return own_->peer_address(); }
 
   // Gives up what was written: closing will not wait for it.
   void abandon_output() noexcept {
-    if (socket_) socket_->abandon_output();
+    if (socket()) socket()->abandon_output();
   }
   // Where the stream can, makes sure that the peer will not take its closing for a proper end.
   void abort();
 
  private:
+  struct interface {
+    virtual ~interface() = default;
+    virtual task<std::size_t> read(mutable_buffer into) = 0;
+    virtual task<std::size_t> write(const_buffer bytes) = 0;
+    virtual task<> write_all(const_buffer bytes) = 0;
+    virtual task<> shutdown() = 0;
+    virtual task<> close() = 0;
+    virtual void reset() = 0;
+    [[nodiscard]] virtual address peer_address() const = 0;
+
+    endpoint_ref socket;
+    transport* beneath = nullptr;  // if the stream is a tls_stream
+    // Only the bottom one has it, since a TLS write cannot be cancelled and then made again.
+    std::optional<duration> stall_limit;
+  };
+
   template <stream S>
-  explicit transport(const std::shared_ptr<S>& owned)
-      : owned_(owned), reader_(*owned), writer_(*owned) {
-    if constexpr (requires {
-                    { owned->peer_address() } -> std::convertible_to<address>;
-                  })
-      peer_ = owned->peer_address();
-    if constexpr (requires { owned->reset(); })
-      abort_ = [](void* erased) { static_cast<S*>(erased)->reset(); };
-    if constexpr (std::derived_from<S, stream_socket>)
-      socket_ = static_cast<const stream_socket&>(*owned).shared();
-    if constexpr (std::same_as<S, tls_stream>) run_over(*owned);
+  struct model final : interface {
+    explicit model(S&& given) : held(std::move(given)) {}
+    task<std::size_t> read(mutable_buffer into) override { co_return co_await held.read(into); }
+    task<std::size_t> write(const_buffer bytes) override { co_return co_await held.write(bytes); }
+    task<> write_all(const_buffer bytes) override { co_await held.write_all(bytes); }
+    task<> shutdown() override { return shutdown_stream(held); }
+    task<> close() override { return close_stream(held); }
+    void reset() override {
+      if constexpr (requires { held.reset(); }) held.reset();
+    }
+    [[nodiscard]] address peer_address() const override {
+      if constexpr (requires { address(held.peer_address()); }) return held.peer_address();
+      return {};
+    }
+    S held;
+  };
+
+  static void run_over(interface& made, const tls_stream& secure);
+  interface& bottom() noexcept {
+    return own_->beneath != nullptr ? own_->beneath->bottom() : *own_;
   }
+  template <std::invocable Make>
+  task<awaited_t<std::invoke_result_t<Make>>> unless_stalled(Make make);
 
-  void run_over(const tls_stream& secure);
-  transport& bottom() noexcept { return beneath_ != nullptr ? beneath_->bottom() : *this; }
-  task<std::size_t> write_unless_stalled(const_buffer bytes);
-  task<> write_all_unless_stalled(const_buffer bytes);
-
-  std::shared_ptr<void> owned_;
-  any_reader reader_;
-  any_writer writer_;
-  address peer_;
-  void (*abort_)(void*) = [](void* /*erased*/) {};
-  endpoint_ref socket_;
-  transport* beneath_ = nullptr;  // if the stream is a tls_stream
-  // Only the bottom one has it, since a TLS write cannot be cancelled and then made again.
-  std::optional<duration> stall_limit_;
+  std::unique_ptr<interface> own_;
 };
 
 }  // namespace weft::detail

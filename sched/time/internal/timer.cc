@@ -20,6 +20,13 @@ void detail::timer::set(time_point due) {
   if (!guard) keeper_->home.wake(*keeper_);
 }
 
+void detail::timer::fire_again(time_point due) noexcept {
+  WEFT_THIS_THREAD();
+  keeper_->timers.add_again(*this, due);
+  // Its own M may have gone to sleep while it was out of the heap.
+  if (keeper_ != &machine::here->last_processor()) keeper_->home.wake(*keeper_);
+}
+
 bool detail::timer::clear() noexcept { return keeper_->timers.remove(*this); }
 
 bool detail::timer::move_to(time_point due) noexcept {

@@ -27,6 +27,9 @@ class timer {
   timer(timer&&) noexcept = default;
   ~timer() = default;
 
+  // Only for fire(), which may not call set().
+  WEFT_PER_THREAD void fire_again(time_point due) noexcept;
+
  private:
   friend class timer_heap;
   static constexpr std::size_t nowhere = ~std::size_t{0};

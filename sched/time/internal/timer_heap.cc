@@ -6,6 +6,10 @@ namespace weft::detail {
 
 void timer_heap::add(timer& added, time_point due) {
   const spin_guard hold(lock_);
+  insert(added, due);
+}
+
+void timer_heap::insert(timer& added, time_point due) {
   entries_.emplace_back();
   sift(entries_.size() - 1, {due, &added});
 }

@@ -14,6 +14,8 @@ namespace weft::detail {
 class timer_heap {
  public:
   void add(timer& added, time_point due);
+  // For the timer that is firing: the lock is held, and its entry's memory is free.
+  void add_again(timer& firing, time_point due) noexcept { insert(firing, due); }
   bool remove(timer& removed) noexcept;
   bool move(timer& moved, time_point due) noexcept;
 
@@ -33,6 +35,7 @@ class timer_heap {
   };
   static constexpr std::size_t arity = 4;
 
+  void insert(timer& added, time_point due);
   void erase(std::size_t index) noexcept;
   void sift(std::size_t index, entry moving) noexcept;
 

@@ -161,6 +161,26 @@ TEST_CASE_FIXTURE(served, "a listener that is kept can be served again, with no 
 }
 
 // Work that waits for ever, and says when it was stopped.
+TEST_CASE_FIXTURE(served, "the idle time counts from the last response, and a line break is none") {
+  options.idle_timeout = 10s;
+  plain_or_secure();
+  with_server([&]() -> task<> {
+    wrapped peer = co_await client("");
+    for (const auto pause : {100ms, 9'900ms, 200ms, 300ms, 9'000ms}) {
+      co_await sleep(pause);
+      co_await peer.write_all(get_hello);
+      const std::string said = co_await read_through(peer, "hello");
+      CHECK(said == hello);
+    }
+    const time_point answered = now();
+    co_await sleep(6s);
+    co_await peer.write_all("\r\n");
+    const std::string rest = co_await read_everything(peer);
+    CHECK(rest.empty());
+    CHECK(std::chrono::round<std::chrono::seconds>(now() - answered) == 10s);
+  });
+}
+
 struct left_waiting : served {
   left_waiting() {
     routes.any("/poll", [this](request&) -> task<response> {
@@ -264,12 +284,9 @@ TEST_CASE_FIXTURE(served, "a half-closed client is there for as long as it takes
 // The simulator has no limit on descriptors, so this takes the listener's part.
 TEST_CASE_FIXTURE(served, "a crowded server closes what has been idle for long, but nothing new") {
   play([&]() -> task<> {
-    event draining, crowded;
-    const http::handler respond = routes;
-    const http::detail::service with{respond, options, draining, crowded};
-    const auto serve_one = [&](memory_stream peer) -> task<> {
-      http::detail::server_connection connection(wrapped(std::move(peer)), with, nullptr);
-      co_await connection.run();
+    http::detail::service with(routes, options, 1);
+    const auto serve_one = [&](memory_stream peer) {
+      return http::detail::serve_peer(wrapped(std::move(peer)), with);
     };
     auto used = memory_stream::pair(), fresh = memory_stream::pair();
     auto old = go(serve_one, std::move(used.second));
@@ -278,8 +295,7 @@ TEST_CASE_FIXTURE(served, "a crowded server closes what has been idle for long, 
     co_await read_through(used.first, "hello");
     for (int second = 0; second < 8; ++second) {
       if (second <= 5) CHECK(!old.done());
-      crowded.set();
-      crowded.reset();
+      with.make_room();
       co_await sleep(1s);
     }
     CHECK(old.done());
