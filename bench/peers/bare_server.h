@@ -1,5 +1,6 @@
-// A server loop with no framework: multishot receives into a ring of buffers, and one system call
-// for each batch of requests and answers.
+// A server loop with no framework: multishot receives into a ring of buffers, and answers sent in
+// batches. Registered descriptors make no measurable difference; epoll, or a call for each send, is
+// slower on many connections.
 #pragma once
 
 #include <liburing.h>
@@ -42,6 +43,7 @@ class bare_server {
       // Sends end as they are submitted, and only then are receives given buffers.
       give_buffers_back();
       io_uring_submit_and_wait(&ring_, 1);
+      gather_more();
       unsigned head = 0, seen = 0;
       io_uring_cqe* cqe = nullptr;
       io_uring_for_each_cqe(&ring_, head, cqe) {
@@ -105,6 +107,16 @@ class bare_server {
         receive(fd);
       else
         close(fd);
+    }
+  }
+
+  // One call gives only so many completions, and larger batches cost less for each.
+  void gather_more() {
+    constexpr unsigned per_call = 20, most = 256;
+    for (unsigned had = 0, has = 0;
+         (has = io_uring_cq_ready(&ring_)) >= had + per_call && has < most;) {
+      had = has;
+      io_uring_get_events(&ring_);
     }
   }
 

@@ -1,9 +1,7 @@
 // Closed-loop TCP echo client for 127.0.0.1. Every reply is compared with what was sent.
 // usage: echo_load PORT CONNECTIONS BYTES SECONDS
 // prints: round trips per second, then p50, p99 and maximum latency in microseconds
-#include <arpa/inet.h>
 #include <liburing.h>
-#include <netinet/tcp.h>
 
 #include <algorithm>
 #include <chrono>
@@ -12,6 +10,8 @@
 #include <cstring>
 #include <string>
 #include <vector>
+
+#include "loopback.h"
 
 namespace {
 
@@ -27,14 +27,6 @@ struct Connection {
 [[noreturn]] void fail(const char* why) {
   std::fprintf(stderr, "echo_load: %s\n", why);
   std::exit(1);
-}
-
-int connect_loopback(int port) {
-  const sockaddr_in to{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  const int fd = socket(AF_INET, SOCK_STREAM, 0), on = 1;
-  if (connect(fd, reinterpret_cast<const sockaddr*>(&to), sizeof to) != 0) fail("cannot connect");
-  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  return fd;
 }
 
 void start_round(io_uring& ring, Connection& c, Clock::time_point now) {
