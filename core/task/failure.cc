@@ -9,13 +9,13 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
-#include <cstring>
 #include <memory>
 #include <new>
 #include <typeinfo>
 #include <unordered_set>
 
 #include <weft/core/memory/internal/immortal.h>
+#include <weft/core/task/internal/landing.h>
 #include <weft/core/task/internal/locals.h>
 
 namespace weft {
@@ -49,14 +49,6 @@ class exception_category final : public std::error_category {
     return "an exception that is no std::system_error";
   }
 };
-
-// The standard gives an exception_ptr equality, but no hash. The ABI makes it one pointer.
-const void* identity_of(const std::exception_ptr& exception) noexcept {
-  const void* object = nullptr;
-  static_assert(sizeof exception == sizeof object);
-  std::memcpy(static_cast<void*>(&object), static_cast<const void*>(&exception), sizeof object);
-  return object;
-}
 
 std::string message_of(const std::exception_ptr& exception) {
   try {
@@ -192,13 +184,13 @@ std::vector<std::exception_ptr> failure::later_errors() const {
   std::vector<std::exception_ptr> found;
   if (!is_error() || record_->later == nullptr) return found;
   // A G that awaits a failed sibling fails with the very same exception, or tree of them.
-  std::unordered_set<const void*> seen{identity_of(record_->exception)};
+  std::unordered_set<const void*> seen{detail::thrown_object(record_->exception)};
   for (std::vector<const record*> ahead{record_}; !ahead.empty();) {
     const record* const at = ahead.back();
     ahead.pop_back();
     if (at->later == nullptr) {
       std::exception_ptr error = at->first();
-      if (seen.insert(identity_of(error)).second) found.push_back(std::move(error));
+      if (seen.insert(detail::thrown_object(error)).second) found.push_back(std::move(error));
     } else if (seen.insert(at).second) {
       ahead.insert(ahead.end(), {at->later, at->earlier});
     }
@@ -227,13 +219,28 @@ void failure::merge(failure later) noexcept {
   }
 }
 
-void failure::raise() const {
-  if (record_ == nullptr) detail::throw_misuse("weft::failure: raised, but there is no failure");
-  if (is_cancellation()) throw cancelled{};
-  // A stored exception that is thrown again has left behind what followed it the last time.
-  if (record_->later == nullptr && record_->exception != std::current_exception())
-    if (failure* const stale = recent::find(record_->exception)) *stale = {};
-  std::rethrow_exception(exception());
+struct detail::raising {
+  static std::exception_ptr exception_of(const failure& error) noexcept {
+    const failure::record& raised = *error.record_;
+    // A stored exception that is thrown again has left behind what followed it the last time.
+    if (raised.later == nullptr && raised.exception != std::current_exception())
+      if (failure* const stale = failure::recent::find(raised.exception)) *stale = {};
+    return error.exception();
+  }
+};
+
+// weft_raise(), in raise.S, calls the first of these, and the second if that gives no exception.
+extern "C" [[gnu::used]] detail::landing weft_begin_raise(const failure* raised,
+                                                          void** resume_at) noexcept {
+  if (raised->is_cancellation()) return detail::begin_cancelled(*resume_at);
+  if (!*raised) return {};
+  return detail::begin_throw(detail::raising::exception_of(*raised), *resume_at);
+}
+
+extern "C" [[noreturn, gnu::used]] void weft_raise_by_unwinder(const failure* raised) {
+  if (!*raised) detail::throw_misuse("weft::failure: raised, but there is no failure");
+  if (raised->is_cancellation()) throw cancelled{};
+  std::rethrow_exception(detail::raising::exception_of(*raised));
 }
 
 std::vector<std::exception_ptr> later_errors() {

@@ -17,6 +17,13 @@
 
 namespace weft {
 
+class failure;
+
+namespace detail {
+struct raising;
+extern "C" [[noreturn]] void weft_raise(const failure* raised);
+}  // namespace detail
+
 class failure {
  public:
   // No failure.
@@ -60,9 +67,11 @@ class failure {
   // Keeps the first error, with the later ones behind it. An error replaces a cancellation.
   void merge(failure later) noexcept;
 
-  [[noreturn]] void raise() const;
+  // Always inline, as are its callers up to an await: a throw is cheap if it leaves no function.
+  [[noreturn, gnu::always_inline]] void raise() const { detail::weft_raise(this); }
 
  private:
+  friend detail::raising;
   struct record;
   class recent;
   static record cancellation_record;

@@ -47,13 +47,13 @@ class [[nodiscard]] result {
   explicit operator bool() const noexcept { return value_.has_value(); }
 
   // The value; throws the failure if there is none.
-  std::add_lvalue_reference_t<T> value() & {
+  [[gnu::always_inline]] std::add_lvalue_reference_t<T> value() & {
     return static_cast<std::add_lvalue_reference_t<T>>(checked(*this));
   }
   std::add_lvalue_reference_t<const T> value() const& {  // NOLINT(*-nodiscard)
     return static_cast<std::add_lvalue_reference_t<const T>>(checked(*this));
   }
-  T value() && { return static_cast<T>(std::move(checked(*this))); }
+  [[gnu::always_inline]] T value() && { return static_cast<T>(std::move(checked(*this))); }
 
   // As value(): these throw too.
   T& operator*() & { return value(); }
@@ -91,7 +91,7 @@ class [[nodiscard]] result {
   }
 
  private:
-  static auto& checked(std::convertible_to<const result&> auto& self) {
+  [[gnu::always_inline]] static auto& checked(std::convertible_to<const result&> auto& self) {
     if (!self.value_) [[unlikely]]
       self.failure_.raise();
     return *self.value_;
@@ -113,7 +113,7 @@ class [[nodiscard]] result<void> {
   result(weft::failure why) noexcept : failure_(std::move(why)) {}  // NOLINT(*-explicit-*)
 
   explicit operator bool() const noexcept { return !failure_; }
-  void value() const {
+  [[gnu::always_inline]] void value() const {
     if (failure_) [[unlikely]]
       failure_.raise();
   }
