@@ -2,29 +2,28 @@
 // holds of the lock, the oldest waiter always wants more than is free.
 #include <weft/sched/sync/semaphore.h>
 
-#include <cstdint>
+#include <mutex>
 
 namespace weft {
 
 bool semaphore::try_acquire(std::ptrdiff_t count) {
   checked(count);
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   if (!can_give(count)) return false;
   free_ -= count;
   return true;
 }
 
-void semaphore::release(std::ptrdiff_t count) {
-  checked(count);
+void semaphore::release_and_unlock(std::ptrdiff_t count) {
   wake_list woken;
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_, std::adopt_lock);
   if (count > PTRDIFF_MAX - free_) detail::throw_misuse("weft::semaphore: too many permits");
   free_ += count;
   serve_waiters(woken);
 }
 
 std::ptrdiff_t semaphore::available() const noexcept {
-  const spin_guard hold(lock_);
+  const std::lock_guard hold(lock_);
   return free_;
 }
 
@@ -51,15 +50,17 @@ bool permit_wait::poll_locked() {
   return true;
 }
 
+void permit_wait::queue_and_unlock() noexcept {
+  source_->waiters_.push(*this);
+  source_->lock_.unlock();
+}
+
 bool permit_wait::enlist() {
-  const spin_guard hold(source_->lock_);
-  if (!source_->can_give(count_)) {
-    source_->waiters_.push(*this);
-    return false;
-  }
-  if (!claim()) return false;
-  source_->free_ -= count_;
-  return true;
+  source_->lock_.lock();
+  if (!is_ready()) return queue_and_unlock(), false;
+  if (claim()) return poll_locked();
+  source_->lock_.unlock();
+  return false;
 }
 
 bool permit_wait::withdraw() noexcept {

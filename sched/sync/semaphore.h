@@ -15,9 +15,11 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
+#include <weft/sched/channel/internal/biased_lock.h>
 #include <weft/sched/select_arm.h>
 #include <weft/sched/wait_queue.h>
 
@@ -30,6 +32,10 @@ namespace detail {
 class permit_wait : public select_arm {
  public:
   permit_wait(semaphore& source, std::ptrdiff_t count) noexcept : source_(&source), count_(count) {}
+  [[gnu::always_inline]] bool start(strand& self) {
+    return begin(self, strand::pause::park,
+                 [this]() __attribute__((always_inline)) { return take_or_queue(); });
+  }
   [[nodiscard]] const char* waits_for() const noexcept override { return "a lock or a semaphore"; }
 
  protected:
@@ -49,6 +55,9 @@ class permit_wait : public select_arm {
 
  private:
   friend semaphore;
+  bool take_or_queue() noexcept;
+  void queue_and_unlock() noexcept;
+
   semaphore* source_;
   std::ptrdiff_t count_;
 };
@@ -66,7 +75,7 @@ class held_permits {
     std::swap(count_, replaced.count_);
     return *this;
   }
-  ~held_permits() { release(); }
+  [[gnu::always_inline]] ~held_permits() { release(); }
 
   // False once it has let go, or was moved from.
   explicit operator bool() const noexcept { return source_ != nullptr; }
@@ -136,7 +145,14 @@ class semaphore {
   }
   [[nodiscard]] bool try_acquire(std::ptrdiff_t count = 1);
 
-  void release(std::ptrdiff_t count = 1);
+  [[gnu::always_inline]] void release(std::ptrdiff_t count = 1) {
+    checked(count);
+    lock_.lock();
+    if (!waiters_.empty() || count > PTRDIFF_MAX - free_) [[unlikely]]
+      return release_and_unlock(count);
+    free_ += count;
+    lock_.unlock();
+  }
   [[nodiscard]] std::ptrdiff_t available() const noexcept;
 
  private:
@@ -151,15 +167,28 @@ class semaphore {
     return count <= free_ && waiters_.empty();
   }
   void serve_waiters(wake_list& woken) noexcept;
+  void release_and_unlock(std::ptrdiff_t count);
 
-  mutable spinlock lock_;
+  mutable detail::biased_lock lock_;
   std::ptrdiff_t free_;
   wait_queue waiters_;
 };
 
+// enlist() for a wait that is no arm of a select, and so needs no claim.
+[[gnu::always_inline]] inline bool detail::permit_wait::take_or_queue() noexcept {
+  semaphore& from = *source_;
+  const std::ptrdiff_t wanted = count_;
+  from.lock_.lock();
+  if (!from.can_give(wanted)) [[unlikely]]
+    return queue_and_unlock(), false;
+  from.free_ -= wanted;
+  from.lock_.unlock();
+  return true;
+}
+
 inline void detail::permit_wait::give_back() { source_->release(count_); }
 
-inline void detail::held_permits::release() noexcept {
+[[gnu::always_inline]] inline void detail::held_permits::release() noexcept {
   if (source_ != nullptr) std::exchange(source_, nullptr)->release(count_);
 }
 

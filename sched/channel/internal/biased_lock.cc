@@ -9,11 +9,9 @@
 namespace weft::detail {
 namespace {
 
-// With several Ps, Gs move between threads, and a membarrier would interrupt each of them.
 bool may_be_favourite() noexcept {
   const scheduler* const home = scheduler::find_current();
-  return home != nullptr && home->procs() == 1 && !home->settings().single_thread &&
-         home->can_fence_threads();
+  return home != nullptr && !home->settings().single_thread && home->can_fence_threads();
 }
 
 }  // namespace
@@ -23,8 +21,13 @@ void biased_lock::review() noexcept {
   const thread_state* const me = &my_thread();
   if (favourite_.load(std::memory_order_relaxed) != nullptr) {
     revoke();
-  } else if ((only_favourite_ == nullptr || only_favourite_ == me) && may_be_favourite()) {
-    only_favourite_ = me;
+  } else if (candidate_ != me) {
+    if (losses_ == 0) candidate_ = me;
+    streak_ = candidate_ == me ? 1 : 0;
+  } else if (streak_ != samples - 1) {
+    ++streak_;
+  } else if (may_be_favourite()) {
+    streak_ = 0;
     until_review_ = 1;
     biased_ = true;
     inside_.store(true, std::memory_order_relaxed);
@@ -32,7 +35,7 @@ void biased_lock::review() noexcept {
     plain_.unlock();
     return;
   }
-  until_review_ = uses_before_bias << losses_;
+  until_review_ = uses_before_bias / samples << losses_;
 }
 
 void biased_lock::revoke() noexcept {

@@ -1,8 +1,8 @@
 // A spinlock that one thread can come to take with no locked instruction. Those are half the cost
-// of a channel, and with one P there is seldom another thread to keep out.
+// of a channel or a mutex, and often there is no other thread to keep out.
 //
-// After many uses it is biased to a thread, if that belongs to a runtime with one P. Any other
-// thread then pays for the fence, as the monitor does when it takes a P (machine.h):
+// It is biased to a thread of a runtime after many uses, if each that it sampled was that thread's.
+// Any other then pays for the fence, as the monitor does when it takes a P (machine.h):
 //
 //   the favourite                        any other thread
 //     inside = true                        take the spinlock
@@ -77,10 +77,14 @@ class biased_lock {
   WEFT_PER_THREAD void review() noexcept;
   void revoke() noexcept;
 
+  static constexpr std::uint32_t samples = 8;
+
   std::atomic<const thread_state*> favourite_{nullptr};
-  const thread_state* only_favourite_ = nullptr;   // guarded by `plain_`: see rule 1
-  std::uint32_t until_review_ = uses_before_bias;  // the same; 1 while there is a favourite
-  std::uint8_t losses_ = 0;                        // the same
+  // These are guarded by `plain_`.
+  const thread_state* candidate_ = nullptr;  // for good, once it has been the favourite: see rule 1
+  std::uint32_t until_review_ = uses_before_bias / samples;  // 1 while there is a favourite
+  std::uint8_t losses_ : 5 = 0;
+  std::uint8_t streak_ : 3 = 0;  // of samples that found the candidate
   spinlock plain_;
   std::atomic<bool> inside_{false};
   bool biased_ = false;  // guarded by the lock as a whole

@@ -87,7 +87,7 @@ TEST_CASE("a biased lock keeps its favourite out once another thread has it") {
   }
 }
 
-TEST_CASE("a lock is biased only with one P, and only ever to one thread") {
+TEST_CASE("a lock is biased only to a thread of a runtime, and only ever to one") {
   weft::detail::biased_lock lock;
   const auto wins_bias = [&] {
     bool biased = false;
@@ -97,12 +97,23 @@ TEST_CASE("a lock is biased only with one P, and only ever to one thread") {
     }
     return biased;
   };
-  weft::runtime first(steady(1));
+  weft::runtime first(steady(2));
   weft::runtime second(steady(1));
   CHECK(!wins_bias());
-  CHECK(!weft::run(wins_bias, steady(2)));
   CHECK(first.run(wins_bias) == weft::detail::can_fence_all_threads());
   CHECK(!second.run(wins_bias));
+}
+
+TEST_CASE("a lock that two threads take in turns is not biased") {
+  weft::detail::biased_lock lock;
+  const auto wins_bias = [&] {
+    for (int i = 0; i < uses_before_bias / 2; ++i) const std::lock_guard hold(lock);
+    const std::lock_guard hold(lock);
+    return lock.is_biased();
+  };
+  weft::runtime first(steady(1));
+  weft::runtime second(steady(1));
+  for (int turn = 0; turn < 8; ++turn) CHECK(!(turn % 2 == 0 ? first : second).run(wins_bias));
 }
 
 TEST_CASE_TEMPLATE("a thread may join in on a channel that one P has had to itself", T, flat,
