@@ -2,7 +2,8 @@
 //
 // There are as many Gs as Ps. Each is started by another G or from outside, at any moment, and
 // keeps its M until all have begun. So one lost wake-up is a deadlock. A polling M may also wake by
-// itself, and race a claim for its P's bit.
+// itself, and race a claim for its P's bit. An M may leave out its search, and may hand a G that it
+// has found over to the global queue and go idle.
 //
 // It leaves out the monitor, timers and I/O, which must not be needed; blocking calls; and the lack
 // of threads: each P has its M, for which polling and sleeping are alike. The run-next slot and the
@@ -15,10 +16,11 @@
 #define THREADS (PROCS + 1)
 #include "tso.pml"
 
-byte head[PROCS], global_taken;
+byte head[PROCS];
+short global_taken;
 byte searching_count;
 bool idle[PROCS], signalled[PROCS];
-byte unborn = PROCS, begun, early_wakes = 1;
+byte unborn = PROCS, begun, early_wakes = 1, hand_overs = 1;
 
 #define queued(p) (load(p) > head[p])
 #define in_global() (load(GLOBAL) > global_taken)
@@ -78,11 +80,14 @@ look_nearby:
   od;
   take_from(_pid);
 
-  when(!searching && 2 * searching_count + idle[0] + idle[1] < PROCS,
-       locked(searching_count++; searching = true));
+  if
+  :: !searching && 2 * searching_count + idle[0] + idle[1] < PROCS ->
+    locked(searching_count++; searching = true)
+  :: true
+  fi;
   when(searching, each_processor(when(p != _pid && !idle[p], take_from(p))));
 
-  // machine::go_idle()
+go_idle:
   locked(idle[_pid] = true);
   when(searching, locked(searching_count--; searching = false));
 #ifndef WITHOUT_LOOK_BEFORE_SLEEP
@@ -98,6 +103,14 @@ look_nearby:
 
 found:
   p = 0;
+  // machine::hands_over()
+  if
+  :: atomic { _pid != 0 && !searching && !queued(_pid) && hand_overs > 0 -> hand_overs-- };
+    locked(global_taken--);
+    announce_work();
+    goto go_idle
+  :: true
+  fi;
   if
   :: searching ->
     locked(searching_count--);

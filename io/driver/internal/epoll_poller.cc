@@ -11,48 +11,84 @@
 
 namespace weft::detail {
 
-std::int64_t epoll_poller::cost_of(const request& wanted) noexcept {
-  constexpr std::int64_t of_any_call = 16384;
-  return of_any_call + wanted.size;
+void epoll_poller::begin_poll() noexcept {
+  read_inbox();
+  budget_ = std::int64_t{16} << 20U;
+  may_send_alone_ = true;
 }
 
 void epoll_poller::poll(thread_io& /*self*/) noexcept {
-  read_inbox();
-  std::int64_t allowed = budget;
-  const auto start_queued = [&] {
-    for (index left = queued(); left != 0 && allowed > 0; --left) {
-      const index at = take_queued();
-      if (at == none) continue;
-      const slot& taken = slots[at];
-      const bool tries = taken.doing == slot::step::first ? !taken.wanted->expect_wait
-                                                          : taken.doing == slot::step::attempt;
-      allowed -= cost_of(*taken.wanted);
-      advance(at, tries);
-    }
+  begin_poll();
+  const auto start = [this](index at) {
+    const slot& taken = slots[at];
+    advance(at, taken.doing == slot::step::first ? !taken.wanted->expect_wait
+                                                 : taken.doing == slot::step::attempt);
   };
-  start_queued();
-  if (!is_watching() || allowed <= 0) return;
+  start_queued(start);
+  if (std::exchange(has_collected_, false) || !is_watching() || budget_ <= 0) return;
   collect();
-  start_queued();
+  start_queued(start);
+}
+
+void epoll_poller::send_alone() noexcept {
+  if (queued() != 1 || !may_send_alone_) return;
+  const request& wanted = *oldest_queued().wanted;
+  if (oldest_queued().doing != slot::step::first || !wanted.is_output() ||
+      !wanted.is_socket_transfer() || wanted.expect_wait)
+    return;
+  may_send_alone_ = false;
+  const index at = take_queued();
+  if (at == none) return;
+  const int outcome = attempt(*slots[at].wanted);
+  outcome == -EAGAIN ? requeue(at, slot::step::wait) : deliver(at, outcome);
+}
+
+int epoll_poller::attempt(request& wanted) noexcept {
+  wanted.prepare_attempt();
+  return kernel_system().attempt(wanted);
 }
 
 // After the process was stopped or frozen, the kernel restarts ppoll with the time that was left
-// when it stopped. So only the briefest sleeps use its timeout, and the others the alarm.
-void epoll_poller::sleep(thread_io& /*self*/, time_point until) noexcept {
+// when it stopped. So only the briefest sleeps use its timeout, which this gives, and the others
+// the alarm.
+std::optional<std::chrono::nanoseconds> epoll_poller::set_alarm(time_point until) noexcept {
+  if (until == time_point::max()) return std::nullopt;
   const time_point start = std::chrono::steady_clock::now();
   const std::chrono::nanoseconds left = std::max(until, start) - start;
-  const bool brief = left <= std::chrono::milliseconds(1);
-  const bool uses_alarm = !brief && until != time_point::max();
+  if (left <= std::chrono::milliseconds(1)) return left;
   // A server's earliest timeout keeps moving on. An alarm that is too early costs one more sleep,
   // which is less than setting it each time.
-  if (uses_alarm && (until < alarm.due() || alarm.due() <= start)) alarm.set(until);
+  if (until < alarm.due() || alarm.due() <= start) alarm.set(until);
+  return std::nullopt;
+}
 
+void epoll_poller::sleep_beside_epoll(time_point until) noexcept {
+  const std::optional<std::chrono::nanoseconds> brief = set_alarm(until);
+  const bool uses_alarm = !brief && until != time_point::max();
   std::array<pollfd, 3> watched{{{wake_up.get(), POLLIN, 0},
                                  {busy() ? epoll.get() : -1, POLLIN, 0},
                                  {uses_alarm ? alarm.get() : -1, POLLIN, 0}}};
-  const timespec timeout = to_timespec(left);
+  const timespec timeout = to_timespec(brief.value_or(std::chrono::nanoseconds()));
   ppoll(watched.data(), watched.size(), brief ? &timeout : nullptr, nullptr);
   if (watched[0].revents != 0) wake_up.clear();
+}
+
+// One call both sleeps and collects.
+void epoll_poller::sleep(thread_io& /*self*/, time_point until) noexcept {
+  if (!busy() || set_alarm(until) || !watch_own_descriptors()) return sleep_beside_epoll(until);
+  collect(true);
+  has_collected_ = queued() != 0;
+}
+
+// The alarm is reported once. The wake-up is until a sleep clears it.
+bool epoll_poller::watch_own_descriptors() noexcept {
+  const auto add = [this](int number, unsigned events) {
+    epoll_event wanted{events, {.fd = number}};
+    return epoll_ctl(epoll.get(), EPOLL_CTL_ADD, number, &wanted) == 0 || errno == EEXIST;
+  };
+  if (!watches_own_descriptors_)
+    watches_own_descriptors_ = add(wake_up.get(), EPOLLIN) && add(alarm.get(), EPOLLIN | EPOLLET);
+  return watches_own_descriptors_;
 }
 
 bool epoll_poller::has_work() const noexcept {
@@ -63,8 +99,7 @@ bool epoll_poller::has_work() const noexcept {
 void epoll_poller::advance(index at, bool try_first) noexcept {
   request& wanted = *slots[at].wanted;
   if (!wanted.hold_target()) return deliver(at, -ECANCELED);
-  if (try_first) wanted.prepare_attempt();
-  int outcome = try_first ? kernel_system().attempt(wanted) : -EAGAIN;
+  int outcome = try_first ? attempt(wanted) : -EAGAIN;
   bool watched = false;
   if (outcome == -EAGAIN && wanted.prepare_wait()) {
     enlist(at);
@@ -112,9 +147,11 @@ int epoll_poller::rearm(handle target) noexcept {
   return armed ? 0 : -errno;
 }
 
-void epoll_poller::collect() noexcept {
-  const int count = epoll_wait(epoll.get(), events_.data(), static_cast<int>(events_.size()), 0);
+void epoll_poller::collect(bool may_wait) noexcept {
+  const int count =
+      epoll_wait(epoll.get(), events_.data(), static_cast<int>(events_.size()), may_wait ? -1 : 0);
   for (const epoll_event& event : std::span(events_).first(count > 0 ? count : 0)) {
+    if (may_wait && event.data.fd == wake_up.get()) wake_up.clear();
     const auto fired = watches_.extract(handle{event.data.fd});
     if (fired.empty()) continue;
     const auto queue_all = [&](index first, unsigned awaited) {

@@ -9,7 +9,9 @@
 #include <sys/epoll.h>
 
 #include <array>
+#include <concepts>
 #include <memory_resource>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -21,6 +23,7 @@ namespace weft::detail {
 class epoll_poller : public io_poller {
  public:
   void poll(thread_io& self) noexcept override;
+  void send_alone() noexcept final;
   void sleep(thread_io& self, time_point until) noexcept override;
   void interrupt() noexcept final { wake_up.set(); }
   [[nodiscard]] bool has_work() const noexcept final;
@@ -31,16 +34,27 @@ class epoll_poller : public io_poller {
   timer_descriptor alarm;
 
  protected:
-  // The monitor cannot take a P while it polls, so one poll takes on only so much. This gives the
-  // request's part of that, which is about the bytes that it may copy.
-  static std::int64_t cost_of(const request& wanted) noexcept;
-  static constexpr std::int64_t budget = std::int64_t{16} << 20U;
+  // Opens each poll().
+  void begin_poll() noexcept;
+  // Gives `start` the requests that are queued, each in flight, as far as this poll's budget goes.
+  void start_queued(std::invocable<index> auto start) noexcept {
+    constexpr std::int64_t cost_of_any_call = 16384;
+    for (index left = queued(); left != 0 && budget_ > 0; --left) {
+      const index at = take_queued();
+      if (at == none) continue;
+      budget_ -= cost_of_any_call + slots[at].wanted->size;
+      start(at);
+    }
+  }
+  static int attempt(request& wanted) noexcept;
+  // A sleep that leaves the events in the epoll.
+  void sleep_beside_epoll(time_point until) noexcept;
 
   // For a request in flight that is not being watched: ends it, or has it watched.
   void advance(index at, bool try_first) noexcept;
   [[nodiscard]] bool is_watching() const noexcept { return !watches_.empty() || has_left_watches_; }
-  // Queues the requests whose descriptors are ready.
-  void collect() noexcept;
+  // Queues the requests whose descriptors are ready, after waiting for one if it `may_wait`.
+  void collect(bool may_wait = false) noexcept;
   void abort(index at) noexcept override;
 
  private:
@@ -58,6 +72,15 @@ class epoll_poller : public io_poller {
   void enlist(index at) noexcept;
   void forget(index at) noexcept;
   int rearm(handle target) noexcept;
+  std::optional<std::chrono::nanoseconds> set_alarm(time_point until) noexcept;
+  bool watch_own_descriptors() noexcept;
+
+  // The monitor cannot take a P while it polls, so one poll takes on only so much. This is what is
+  // left, in about the bytes that may be copied.
+  std::int64_t budget_ = 0;
+  bool may_send_alone_ = false;
+  bool has_collected_ = false;  // in a sleep, since the last poll
+  bool watches_own_descriptors_ = false;
 
   std::pmr::unsynchronized_pool_resource memory_;
   std::pmr::unordered_map<handle, watch> watches_{&memory_};

@@ -65,6 +65,7 @@ class io_poller : public poller {
   virtual void abort(index at) noexcept = 0;
 
   [[nodiscard]] index queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const slot& oldest_queued() const noexcept { return slots[first_queued_]; }
   // Puts the oldest queued request in flight; or, if it was cancelled, ends it and gives `none`.
   index take_queued() noexcept;
   // These two are for a request in flight.

@@ -28,26 +28,23 @@ bool uring_poller::bind(ring& own) noexcept {
 
 void uring_poller::poll(thread_io& self) noexcept {
   if (!bind(static_cast<ring&>(self))) return epoll_poller::poll(self);
-  read_inbox();
+  begin_poll();
   if (!ring_->can_wait() && is_watching()) collect();
-  std::int64_t allowed = budget;
   // The second round is for those that the first found ready, or not ready.
   for (int round = 0; round < 2; ++round) {
     ++round_;
-    for (index left = queued(); left != 0 && allowed > 0; --left) {
-      const index at = take_queued();
-      if (at == none) continue;
-      allowed -= cost_of(*slots[at].wanted);
-      start(at);
-    }
-    if (is_watching() && ring_->can_wait() && !ring_->is_polling(of_epoll))
-      ring_->add_poll(of_epoll, epoll.get(), POLLIN);
+    start_queued([this, is_alone = queued() == 1](index at) { start(at, is_alone); });
+    if (ring_->can_wait()) poll_epoll();
     ring_->flush([this](std::uint32_t key, int outcome) { finish(key, outcome); });
     usually_ready_ = std::clamp(usually_ready_ - std::exchange(guesses_, 0), -64, 64);
   }
 }
 
-void uring_poller::start(index at) noexcept {
+void uring_poller::poll_epoll() noexcept {
+  if (is_watching() && !ring_->is_polling(of_epoll)) ring_->add_poll(of_epoll, epoll.get(), POLLIN);
+}
+
+void uring_poller::start(index at, bool is_alone) noexcept {
   using step = slot::step;
   slot& begun = slots[at];
   request& wanted = *begun.wanted;
@@ -59,6 +56,8 @@ void uring_poller::start(index at) noexcept {
     guesses_ += guesses ? 1 : 0;
   }
   if (begun.doing == step::attempt && wanted.is_socket_transfer()) {
+    // A ring makes a batch cheaper, and one call dearer.
+    if (is_alone) return finish(first_slot + at, attempt(wanted));
     wanted.prepare_attempt();
     ring_->add_transfer(first_slot + at, wanted);
   } else if (begun.doing == step::wait && wanted.on_own_connection && ring_->can_wait()) {
@@ -95,9 +94,9 @@ void uring_poller::abort(index at) noexcept {
 
 void uring_poller::sleep(thread_io& self, time_point until) noexcept {
   if (ring_ != &self || ring_->user != this || !ring_->can_wait() || !busy())
-    return epoll_poller::sleep(self, until);
+    return sleep_beside_epoll(until);
   if (!ring_->is_polling(of_wake_up)) ring_->add_poll(of_wake_up, wake_up.get(), POLLIN);
-  if (is_watching() && !ring_->is_polling(of_epoll)) ring_->add_poll(of_epoll, epoll.get(), POLLIN);
+  poll_epoll();
   ring_->wait(until);
 }
 

@@ -26,7 +26,8 @@ class uring_poller final : public epoll_poller {
   static constexpr std::uint32_t of_wake_up = 0, of_epoll = 1, first_slot = 2;
 
   bool bind(ring& own) noexcept;
-  void start(index at) noexcept;
+  void poll_epoll() noexcept;
+  void start(index at, bool is_alone) noexcept;
   void finish(std::uint32_t key, int outcome) noexcept;
   void abort(index at) noexcept override;
 

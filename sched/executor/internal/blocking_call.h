@@ -18,14 +18,18 @@ class call_history {
   constexpr call_history() = default;
   constexpr explicit call_history(bool expects_long) noexcept
       : doubts_(expects_long ? most_doubts : 0) {}
-  [[nodiscard]] bool expects_long() const noexcept { return doubts() != 0; }
+  [[nodiscard]] bool expects_long() const noexcept { return doubts() > 0; }
+  // So many in a row were short that it is enough to time a sample.
+  [[nodiscard]] bool is_trusted() const noexcept { return doubts() == fewest_doubts; }
   void record(std::chrono::nanoseconds took) noexcept {
-    const int next = took >= short_call ? std::min(doubts() + 2, most_doubts) : doubts() - 1;
-    if (next >= 0 && next != doubts()) doubts_.store(next, std::memory_order_relaxed);
+    const int before = doubts();
+    const int next = took >= short_call ? std::clamp(before + 2, 2, most_doubts)
+                                        : std::max(before - 1, fewest_doubts);
+    if (next != before) doubts_.store(next, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr int most_doubts = 8;
+  static constexpr int most_doubts = 8, fewest_doubts = -32;
   [[nodiscard]] int doubts() const noexcept { return doubts_.load(std::memory_order_relaxed); }
   std::atomic<int> doubts_{0};  // how many short calls it takes to expect the next to be so
 };
@@ -37,6 +41,7 @@ class blocking_call : public waiter {
 
   // Calls the function with a strand of its own, which inherits the G's task_locals.
   WEFT_PER_THREAD void run() noexcept;
+  // It outlives the runtime.
   [[nodiscard]] virtual call_history& history() const noexcept = 0;
 
  protected:

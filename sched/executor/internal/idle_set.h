@@ -75,6 +75,11 @@ class alignas(64) idle_set {
   [[nodiscard]] bool has(unsigned index) noexcept {
     return polling_.has(index) || free_.has(index);
   }
+  [[nodiscard]] bool has_polling_below(unsigned limit) const noexcept {
+    for (unsigned base = 0; base < limit; base += 64)
+      if (polling_.word(base, limit) != 0) return true;
+    return false;
+  }
   bool take(member idle) noexcept {
     const bool taken = mask(idle.was).take(idle.index);
     if (taken) count_.fetch_sub(1);

@@ -235,6 +235,9 @@ void machine::poll_events() noexcept {
   constexpr std::uint32_t polls_in_a_turn = 16;
   if (!may_sleep_ && ++polls_ == polls_in_a_turn) leaving_ = true;
 
+  // If a poll was requested, it follows the writer's turn.
+  if (mine.queues.size() == 0 && mine.index < home.procs() && send_alone()) return;
+
   const auto deliver = [&] {
     delivering_ = true;
     mine.io().poll(*io);
@@ -247,6 +250,14 @@ void machine::poll_events() noexcept {
   if (home.procs() > 1) share_processor();
   // Behind a G that stalled there may be many more of its kind.
   std::exchange(mine.was_seized, false) ? mine.queues.put_first(deliver) : deliver();
+}
+
+// True if that made a G ready.
+bool machine::send_alone() noexcept {
+  delivering_ = true;
+  processor_->io().send_alone();
+  delivering_ = false;
+  return processor_->queues.size() != 0;
 }
 
 [[gnu::noinline]] void machine::push_next(routine& woken) noexcept {

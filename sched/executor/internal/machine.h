@@ -90,8 +90,8 @@ class alignas(64) machine final : public worker {
   [[nodiscard]] routine* running() const noexcept { return running_.load(acquiring); }
   [[nodiscard]] std::source_location origin() const noexcept { return origin_.load(relaxed); }
   [[nodiscard]] throttle::site site() const noexcept { return site_.load(relaxed); }
-  // Zero unless it is in a blocking call.
-  [[nodiscard]] time_point call_began() const noexcept { return call_began_.load(relaxed); }
+  // That of the blocking call that it is in, or null.
+  [[nodiscard]] call_history* calling() const noexcept { return calling_.load(relaxed); }
   [[nodiscard]] bool in_users_code() const noexcept { return !inside_.load(relaxed); }
   [[nodiscard]] bool is_in_turn() const noexcept { return in_users_code() || running() != nullptr; }
   [[nodiscard]] bool has_processor() const noexcept {
@@ -138,6 +138,7 @@ class alignas(64) machine final : public worker {
   void leave() noexcept { inside_.store(false, std::memory_order_release); }
   void release() noexcept { tenure_.store(tenure::lost, relaxed); }
   bool dispute() noexcept;
+  std::uint32_t draw() noexcept { return (random_ = random_ * 1664525 + 1013904223) >> 16U; }
 
   // machine.cc: running Gs.
   routine* choose(routine* follower) noexcept;
@@ -153,10 +154,12 @@ class alignas(64) machine final : public worker {
   routine* after_child(processor* mine, routine& ended) noexcept;
   void announce() noexcept;
   void poll_events() noexcept;
+  bool send_alone() noexcept;
 
   // machine_search.cc: finding them.
   routine* find_work() noexcept;
   routine* look_nearby() noexcept;
+  bool hands_over(routine& woken) noexcept;
   routine* pop_local() noexcept;
   void refill(std::uint32_t most) noexcept;
   routine* search(bool& busy_victim) noexcept;
@@ -189,10 +192,12 @@ class alignas(64) machine final : public worker {
   blocking_call* call_ = nullptr;
   std::uint32_t polls_ = 0;
   std::uint32_t random_;
+  std::uint32_t lone_wakes_ = 0;  // sleeps in a row that ended with one G ready
+  time_point lone_wakes_began_;
   std::atomic<processor*> held_;  // as `processor_`, for other threads
   std::atomic<pid_t> thread_{0};
   std::atomic<throttle::site> site_{0};
-  std::atomic<time_point> call_began_;
+  std::atomic<call_history*> calling_{nullptr};
   assignment assignment_;
   routine* pinned_ = nullptr;
   std::weak_ptr<const void> pin_;

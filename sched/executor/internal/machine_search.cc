@@ -11,7 +11,7 @@ namespace weft::detail {
 // Null if the M is to leave its loop.
 routine* machine::find_work() noexcept {
   running_.store(nullptr, std::memory_order_release);
-  while (!leaving_) {
+  for (bool was_idle = false; !leaving_;) {
     if (is_pinned()) return signal.park(), pinned_;
     if (const assignment given = std::exchange(assignment_, {}); given.processor != nullptr) {
       counted.wakes.add();
@@ -33,7 +33,10 @@ routine* machine::find_work() noexcept {
     bool busy_victim = false;
     if (mine.index < home.procs()) {
       found = look_nearby();
-      if (found == nullptr) found = search(busy_victim);
+      if (found == nullptr)
+        found = search(busy_victim);
+      else if (was_idle && hands_over(*found))
+        found = nullptr;
     } else {
       poll_events();
       while (routine* const each = pop_local()) home.inject(*each);
@@ -48,6 +51,7 @@ routine* machine::find_work() noexcept {
       return found;
     }
     if (mine.io().has_unflushed()) continue;
+    was_idle = !busy_victim;
     if (busy_victim) {
       // Gs that hand over to each other would wake this M at every turn. Staying a searcher spares
       // them that, and a nap spares their cache lines.
@@ -75,6 +79,25 @@ routine* machine::look_nearby() noexcept {
   return pop_local();
 }
 
+// Gs on two Ps that answer each other over a socket wake a thread with each message, which takes
+// longer than all else that they do. So a P that is woken again and again for one brief turn gives
+// that G to a lower P that has as little to do. If that P comes to have more, it is stolen back.
+bool machine::hands_over(routine& woken) noexcept {
+  constexpr std::uint32_t enough_wakes = 16;
+  constexpr std::chrono::microseconds brief_cycle(200);
+  const processor& mine = *processor_;
+  if (mine.index == 0 || searching_ || mine.queues.size() != 0 || mine.io().has_unflushed()) {
+    lone_wakes_ = 0;
+    return false;
+  }
+  if (lone_wakes_++ == 0) lone_wakes_began_ = home.backend().now();
+  if (lone_wakes_ < enough_wakes || !home.idle().has_polling_below(mine.index)) return false;
+  if (home.backend().now() - lone_wakes_began_ > std::exchange(lone_wakes_, 0) * brief_cycle)
+    return false;
+  home.inject(woken);
+  return true;
+}
+
 routine* machine::pop_local() noexcept {
   if (routine* const recent = processor_->queues.pop_in_slice()) return recent;
   slice_.begin();
@@ -92,8 +115,13 @@ void machine::refill(std::uint32_t most) noexcept {
 // `busy_victim` is set if a P has Gs that wake each other in turn, which it would not pay to take.
 routine* machine::search(bool& busy_victim) noexcept {
   const std::span all = home.processors();
-  if (all.size() == 1 || (!searching_ && !home.idle().start_searching(home.procs())))
-    return nullptr;
+  if (all.size() == 1) return nullptr;
+  if (!searching_) {
+    // With no P to steal from, the next G is likelier to come from the poller than from a thread.
+    const bool is_alone = home.idle().count(home.procs()) + 1 == home.procs();
+    if ((is_alone && processor_->io().busy()) || !home.idle().start_searching(home.procs()))
+      return nullptr;
+  }
   searching_ = true;
 
   local_queues& mine = processor_->queues;
@@ -117,8 +145,7 @@ routine* machine::search(bool& busy_victim) noexcept {
   };
   // The first round sees every busy P. The others only give new work a moment to come.
   for (int round = 0; round < 8; ++round, probes_left = 1) {
-    random_ = random_ * 1664525 + 1013904223;
-    home.idle().find_busy(all.size(), random_ >> 16U, probe);
+    home.idle().find_busy(all.size(), draw(), probe);
     if (routine* const stolen = pop_local()) return stolen;
     if (home.global().size() != 0) return look_nearby();
     spin(16);

@@ -147,18 +147,21 @@ routine* machine::rejoin(routine* follower) noexcept {
 
 void machine::run_call(blocking_call& call) noexcept {
   running_.store(nullptr, std::memory_order_release);
-  const time_point began = std::chrono::steady_clock::now();
-  call_began_.store(began, relaxed);
+  call_history& history = call.history();
+  // Reading the clock twice costs as much as the rest. The monitor sees a call that is very long.
+  const bool is_timed = !history.is_trusted() || draw() % 16 == 0;
+  const time_point began = is_timed ? std::chrono::steady_clock::now() : time_point();
   counted.turns.add();
+  calling_.store(&history, relaxed);
   leave();
   if (hooks* const watching = home.hooks())
     watching->run_call(place(), call);
   else
     call.run();
   enter();
-  call_began_.store({}, relaxed);
+  calling_.store(nullptr, relaxed);
   if (home.forked()) die(forked_message);
-  call.history().record(std::chrono::steady_clock::now() - began);
+  if (is_timed) history.record(std::chrono::steady_clock::now() - began);
 }
 
 void machine::run_calls() noexcept {

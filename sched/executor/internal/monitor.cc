@@ -76,14 +76,19 @@ void monitor::check_owner(machine& owner, turn& seen, std::uint64_t turns_since)
   if (is_brisk && now_ - behind.handed_off_at.value_or(time_point()) >= limit_) behind = {now_};
   if (!owner.is_in_turn()) return;
 
-  if (const time_point began = owner.call_began(); began != time_point()) {
-    if (now_ - began >= call_history::short_call &&
-        (has_waiting_work(owner, held) || home_.has_work_to_take()))
+  const std::chrono::nanoseconds length = now_ - seen.since;
+  if (call_history* const history = owner.calling()) {
+    if (length < call_history::short_call) {
+      if (length != 0s || now_ - last_look_ > period_ / 2)
+        next_look_ = std::min(next_look_, seen.since + call_history::short_call);
+    } else if (has_waiting_work(owner, held) || home_.has_work_to_take()) {
+      // Before the P runs the next G, which may make the same call.
+      history->record(length);
       hand_off(owner, seen, false);
+    }
     return;
   }
 
-  const std::chrono::nanoseconds length = now_ - seen.since;
   if (length != 0s) check_timers(held);
   const bool is_long = length >= limit_;
   const bool is_suspect = length >= limit_ / 10 && throttle_.suspects(owner.site());
@@ -142,7 +147,7 @@ void monitor::check_timers(processor& stuck) noexcept {
 monitor::handoff monitor::hand_off(machine& owner, turn& seen, bool computing) noexcept {
   auto* const spare = static_cast<machine*>(pool_.take(true));
   if (spare == nullptr) return handoff::refused;
-  const bool is_call = owner.call_began() != time_point();
+  const bool is_call = owner.calling() != nullptr;
   processor* taken = nullptr;
   // A G that keeps spawning or waking others is in the runtime for much of the time.
   for (int tries = 0; tries < 8 && !taken && owner.counted.turns.get() == seen.number; ++tries)

@@ -3,9 +3,8 @@
 // only to act.
 //
 // - A P goes to another M, if work waits, once its M has been in one G for the limit. After that,
-// or
-//   after slow turns for twice as long, a G that blocks loses it at once: so blockers do not add
-//   up.
+//   or after slow turns for twice as long, a G that blocks loses it at once: so blockers do not
+//   add up.
 // - The same for a blocking call that is no longer short.
 // - A running P is asked for a checkpoint. If it cannot, an idle P is asked to fire its timers.
 // - The throttle is told how many Gs compute without a P.

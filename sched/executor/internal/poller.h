@@ -36,6 +36,10 @@ class poller {
 
   // Submits requests and delivers completions, without waiting. Cheap if there are none.
   virtual void poll(thread_io& /*self*/) noexcept {}
+  // If one write is all that is queued, it may make that and look at nothing else, but not twice
+  // without a poll(). The writer then goes on before whoever it wrote to is woken, and no second P
+  // is woken for the two.
+  virtual void send_alone() noexcept {}
   // Until the time, a completion, or interrupt(). It may return early.
   virtual void sleep(thread_io& /*self*/, time_point until) noexcept { sleeper_.park(until); }
   // From any thread. Ends this sleep, or else the next.

@@ -1,4 +1,5 @@
-// A runtime: it owns the parts, connects them, and knows when the last G has ended. It has no lock.
+// A runtime: it owns the parts, connects them, and knows when the last G has ended. Its one lock
+// is for set_procs().
 #pragma once
 
 #include <atomic>

@@ -1,5 +1,6 @@
-// A lock that all Ps share. None is held across a system call or another such lock, and each counts
-// its acquisitions for stats(). clang checks WEFT_GUARDED_BY under -Wthread-safety.
+// A lock that all Ps share. None is held across another such lock, or across a system call but for
+// the allocator's: the global queue and the throttle grow under theirs. Each counts its
+// acquisitions for stats(). clang checks WEFT_GUARDED_BY under -Wthread-safety.
 #pragma once
 
 #include <weft/sched/executor/internal/counter.h>
