@@ -59,6 +59,17 @@ task create_and_remove(int64_t count) {
   co_return done;
 }
 
+task copy_file(int64_t count) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    file from = co_await file::open("www/1m.bin");
+    file to = co_await file::open("output", file_mode::create_new);
+    bytes += co_await weft::copy(from, to);
+    co_await file::remove("output");
+  }
+  co_return bytes;
+}
+
 task open_and_close(const char* path, int64_t count) {
   int64_t opened = 0;
   for (int64_t i = 0; i < count; ++i)
@@ -99,6 +110,7 @@ const auto file_cases = std::to_array<timed_case>({
     {"file_whole/1k", +[](int64_t count) { return read_whole("www/1k.bin", count); }},
     {"file_whole/1m", +[](int64_t count) { return read_whole("www/1m.bin", count); }},
     {"file_create", create_and_remove},
+    {"file_copy", copy_file},
     {"file_open/present", +[](int64_t count) { return open_and_close("www/1k.bin", count); }},
     {"file_open/missing", +[](int64_t count) { return open_and_close("www/none", count); }},
     {"file_stat", stat_by_path},

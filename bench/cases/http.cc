@@ -37,6 +37,10 @@ weft::task<> serve_site(weft::tcp_listener& listener, http::server_options optio
     co_return http::text(co_await asked.body.text());
   });
   routes.get("/stream", [](http::request&) { return http::text(sixteen_pieces()); });
+  routes.get("/wait", [](http::request&) -> weft::task<http::response> {
+    co_await weft::sleep(1ms);
+    co_return http::text("Hello, World!");
+  });
   routes.get("/compute", compute_for_a_millisecond);
   routes.get("/www/{path...}", http::static_files("www"));
   return http::serve(listener, std::move(routes), std::move(options));
@@ -47,6 +51,10 @@ weft::task<> serve_plain(weft::tcp_listener& listener) { return serve_site(liste
 // The default limit on connections is two fifths of that on descriptors.
 weft::task<> serve_crowd(weft::tcp_listener& listener) {
   return serve_site(listener, {.max_connections = 100'000});
+}
+
+weft::task<> serve_shedding(weft::tcp_listener& listener) {
+  return serve_site(listener, {.max_queue_time = 50ms});
 }
 
 weft::task<> serve_secure(weft::tcp_listener& listener) {
@@ -77,6 +85,7 @@ task fetch(const char* path, int64_t at_once, int64_t count) {
 const auto http_cases = std::to_array<timed_case>({
     {"http", serve_plain},
     {"http_crowd", serve_crowd},
+    {"http_shedding", serve_shedding},
     {"https", serve_secure},
     {"echo_readable", serve_readable},
     {"http_client/one", +[](int64_t count) { return fetch("/", 1, count); }},

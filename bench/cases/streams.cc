@@ -200,6 +200,11 @@ task pipe_bulk(int64_t count) {
   co_return co_await transfer(out, in, count);
 }
 
+task memory_round_trip(int64_t count) {
+  auto [near, far] = weft::memory_stream::pair();
+  co_return co_await round_trips<task>(near, near, far, far, count);
+}
+
 task tls_handshakes(int64_t count) {
   const tls_sides sides;
   restart_clock();
@@ -240,6 +245,7 @@ const auto stream_cases = std::to_array<timed_case>({
     {"unix/bulk", unix_bulk},
     {"pipe/round_trip", pipe_round_trip},
     {"pipe/bulk", pipe_bulk},
+    {"memory_stream", memory_round_trip},
     {"tls_handshake", tls_handshakes},
     {"tls_round_trip", tls_round_trip},
     {"tls_bulk", tls_bulk},

@@ -23,6 +23,7 @@ class Contender(NamedTuple):
 
 CONTENDERS = [
     Contender("weft", WEFT, "http"),
+    Contender("weft, max_queue_time of 50 ms", WEFT, "http_shedding"),
     Contender("Go", GO, "http"),
 ]
 

@@ -1,5 +1,8 @@
 """The table of everyday figures, as text or Markdown."""
+import os
+import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -21,9 +24,9 @@ class Row(NamedTuple):
         best = min(self.figures[peer] for peer in (GO, NGINX) if peer in self.figures)
         return best / self.figures[WEFT]
 
-    @property
-    def is_behind(self) -> bool:
-        return round(self.ratio, 2) < 1
+
+def is_behind(ratio: float) -> bool:
+    return round(ratio, 2) < 1
 
 
 def unit_of(case: Case) -> str:
@@ -39,7 +42,7 @@ def number(figure: float | None) -> str:
 def cells(row: Row, markdown: bool) -> list[str]:
     name, ratio, floor = row.case.name, f"{row.ratio:.2f}", row.figures.get(FLOOR)
     if markdown:
-        name, ratio = f"`{name}`", f"**{ratio}**" if row.is_behind else ratio
+        name, ratio = f"`{name}`", f"**{ratio}**" if is_behind(row.ratio) else ratio
     return [name, str(row.way), unit_of(row.case),
             *(number(row.figures.get(program)) for program in (WEFT, GO, NGINX)), ratio,
             number(floor), f"{floor / row.figures[WEFT]:.2f}" if floor else ""]
@@ -67,11 +70,17 @@ def summary(rows: Sequence[Row]) -> str:
     for row in rows:
         by_case.setdefault(row.case.name.partition("/")[0], []).append(row)
     means = [geometric_mean(row.ratio for row in group) for group in by_case.values()]
-    partly = sum(any(row.is_behind for row in group) for group in by_case.values())
-    return (f"The geometric mean of {len(means)} cases is {geometric_mean(means):.2f}. "
-            f"weft is behind in {sum(round(mean, 2) < 1 for mean in means)} of them;\n"
-            f"of the {len(rows)} rows it is behind in {sum(row.is_behind for row in rows)}, "
-            f"which belong to {partly} cases.")
+    return (f"The geometric mean by case is {geometric_mean(means):.2f}. weft is behind in "
+            f"{sum(map(is_behind, means))} of {len(means)} cases, and in "
+            f"{sum(is_behind(row.ratio) for row in rows)} of {len(rows)} rows.")
+
+
+def conditions(runs: int) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    system = os.uname()
+    return (f"{len(os.sched_getaffinity(0))} cores ({models[0] if models else system.machine}), "
+            f"Linux {system.release.partition('-')[0]}; "
+            + ("one run." if runs == 1 else f"medians of {runs} runs."))
 
 
 def report(rows: Sequence[Row], markdown: bool) -> str:

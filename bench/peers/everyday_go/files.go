@@ -54,6 +54,18 @@ func createAndRemove(count int) (done int) {
 	return
 }
 
+func copyFile(count int) (size int) {
+	for range count {
+		from := must(os.Open("www/1m.bin"))
+		to := must(os.OpenFile("output", os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666))
+		size += int(must(io.Copy(to, from)))
+		check(os.Remove("output"))
+		check(to.Close())
+		from.Close()
+	}
+	return
+}
+
 func openAndClose(path string, count int) (opened int) {
 	for range count {
 		if file, err := os.Open(path); err == nil {
@@ -115,6 +127,7 @@ var fileCases = cases{
 	"file_whole/1k":        func(count int) int { return readWhole("www/1k.bin", count) },
 	"file_whole/1m":        func(count int) int { return readWhole("www/1m.bin", count) },
 	"file_create":          createAndRemove,
+	"file_copy":            copyFile,
 	"file_open/present":    func(count int) int { return openAndClose("www/1k.bin", count) },
 	"file_open/missing":    func(count int) int { return openAndClose("www/none", count) },
 	"file_stat":            statByPath,

@@ -49,6 +49,11 @@ func serveSite(listener net.Listener) {
 			w.(http.Flusher).Flush()
 		}
 	})
+	routes.HandleFunc("GET /wait", func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(time.Millisecond)
+		w.Header().Set("Content-Type", "text/plain")
+		w.Write(hello)
+	})
 	routes.HandleFunc("GET /compute", func(w http.ResponseWriter, _ *http.Request) {
 		for end := time.Now().Add(time.Millisecond); time.Now().Before(end); {
 		}

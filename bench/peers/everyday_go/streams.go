@@ -216,6 +216,7 @@ var streamCases = cases{
 		return roundTrips(duplex{nearIn, nearOut}, duplex{farIn, farOut}, count)
 	},
 	"pipe/bulk":     func(count int) int { in, out := pipe(); return transfer(out, in, count) },
+	"memory_stream": func(count int) int { near, far := net.Pipe(); return roundTrips(near, far, count) },
 	"tls_handshake": tlsHandshakes,
 	"tls_round_trip": func(count int) int {
 		near, far := tlsEnds(tlsConfig())
