@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .catalogue import Case, Idle, Load, Loop, Way
-from .programs import (HOME, ON_CLIENT_CORE, ON_SERVER_CORE, Server, client, cpu_seconds,
+from .programs import (EVERYDAY_PEERS, ON_CLIENT_CORE, ON_SERVER_CORE, Server, client, cpu_seconds,
                        environment, idle_bytes, serving)
 from .site import nginx_command
 
@@ -82,7 +82,7 @@ class Bench:
             return idle_bytes(server, IDLE_CONNECTIONS)
 
     def path_of(self, program: str) -> Path:
-        return {WEFT: self.ours, GO: HOME / "everyday_go", FLOOR: HOME / "everyday_floor"}[program]
+        return self.ours if program == WEFT else EVERYDAY_PEERS / f"everyday_{program.lower()}"
 
     @staticmethod
     def environment_of(who: Entrant) -> dict[str, str]:

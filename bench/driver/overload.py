@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .catalogue import Load, Way
 from .measure import GO, WEFT, Bench, Entrant
-from .programs import HOME, client
+from .programs import EVERYDAY_PEERS, client
 from .report import table
 
 NAME = "overload"
@@ -33,8 +33,8 @@ def overload(bench: Bench, contender: Contender) -> list[float]:
     who = Entrant(contender.program, Way())
     rate = 2 * 1e9 / bench.figure(COMPUTE, who)
     with bench.server(contender.server, who) as server:
-        printed = client(HOME / "open_load", server.port, COMPUTE.path, COMPUTE.answer.decode(),
-                         CONNECTIONS, rate, SECONDS)
+        printed = client(EVERYDAY_PEERS / "open_load", server.port, COMPUTE.path,
+                         COMPUTE.answer.decode(), CONNECTIONS, rate, SECONDS)
     return [rate, *map(float, printed.split())]
 
 

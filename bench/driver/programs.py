@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 HOME = Path(os.environ.get("YARDSTICK", Path.home() / ".cache/weft/yardstick"))
+EVERYDAY_PEERS = ROOT / "build/peers"
 NOT_IMPLEMENTED = 3
 ON_SERVER_CORE = ["taskset", "-c", "0"]
 ON_CLIENT_CORE = ["taskset", "-c", "1"]
