@@ -1,6 +1,5 @@
 #include <weft/io/http/body.h>
 
-#include <algorithm>
 #include <stdexcept>
 
 #include <weft/io/http/errors.h>
@@ -55,17 +54,14 @@ task<std::string> body::gather(body from, std::size_t limit) {
   check(from.size().value_or(0));
   std::string all = std::move(from.whole_);
   if (from.file_) from.chunks_ = in_pieces(std::move(from.file_));
+  if (from.read_at_once_ != nullptr) *from.read_at_once_ = limit;
   if (from.chunks_) {
     while (auto chunk = co_await from.chunks_.next()) {
       check(all.size() + chunk->size());
-      if (all.empty()) {
+      if (all.empty())
         all = std::move(*chunk);
-        continue;
-      }
-      // A size that a peer only claims must not cost memory.
-      if (const std::size_t needed = all.size() + chunk->size(); needed > all.capacity())
-        all.reserve(std::min<std::uint64_t>(from.declared_.value_or(needed), 16 * needed));
-      all += *chunk;
+      else
+        all += *chunk;
     }
   }
   co_return all;

@@ -73,6 +73,7 @@ class body {
   async_generator<std::string> chunks_;
   std::shared_ptr<detail::file_part> file_;
   std::optional<std::uint64_t> declared_;
+  std::size_t* read_at_once_ = nullptr;  // of the connection that `chunks_` reads
   std::size_t limit_ = SIZE_MAX;
   bool of_request_ = false;
   bool taken_ = false;

@@ -324,9 +324,13 @@ class server {
 
 acceptance::acceptance(endpoint_ref on) : io_operation(std::move(on), action::accept) {}
 
-int acceptance::attempt_pinned() noexcept {
+void acceptance::prepare_attempt() noexcept {
   data = on_->label.empty() ? &peer_ : nullptr;
   size = sizeof peer_;
+}
+
+int acceptance::attempt_pinned() noexcept {
+  prepare_attempt();
   return on_->system.attempt(*this);
 }
 
@@ -338,7 +342,15 @@ bool acceptance::try_once() noexcept {
 // Going through the poller would take in only one connection each time that a busy P polls.
 bool acceptance::enlist() {
   expect_wait = true;
-  return try_once();
+  // To find the queue empty costs accept() several times what it costs poll().
+  const auto ask = [](io_system& system, handle socket) {
+    immediate_request asked(system, socket, action::readable);
+    return system.attempt(asked);
+  };
+  const bool is_empty = on_->drained.load(std::memory_order_relaxed) && on_->use(ask) == -EAGAIN;
+  const bool is_over = !is_empty && try_once();
+  on_->drained.store(!is_over, std::memory_order_relaxed);
+  return is_over;
 }
 
 bool acceptance::progress(int outcome) noexcept { return is_peers_fault(outcome); }

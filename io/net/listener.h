@@ -66,6 +66,7 @@ class acceptance : public io_operation {
 
  private:
   bool enlist() final;
+  void prepare_attempt() noexcept final;
   bool progress(int outcome) noexcept final;
 
   address peer_;

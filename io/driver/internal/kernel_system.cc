@@ -160,7 +160,7 @@ class kernel final : public io_system {
   WEFT_PER_THREAD int attempt(request& wanted) noexcept override {
     const int target = number(wanted.target);
     auto* const message = static_cast<msghdr*>(wanted.data);
-    constexpr int sending = MSG_DONTWAIT | MSG_NOSIGNAL;
+    const int sending = MSG_DONTWAIT | MSG_NOSIGNAL | (wanted.more_follows ? MSG_MORE : 0);
     switch (wanted.what) {
       case request::action::receive:
         return checked(recv(target, wanted.data, wanted.size, MSG_DONTWAIT));

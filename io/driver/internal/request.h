@@ -57,6 +57,7 @@ class request {
   bool expect_wait = false;        // trying before the handle is ready would probably be wasted
   bool may_block = false;          // others share the handle, so it could not be made non-blocking
   bool on_own_connection = false;  // which nobody else has, so that shutting it down harms none
+  bool more_follows = false;       // for a send: as MSG_MORE
   handle target{};
   // Whose handle that is. Subprocesses, standard streams and foreign descriptors are always the
   // kernel's, also in a simulation.

@@ -131,7 +131,7 @@ void ring::add_transfer(std::uint32_t key, const request& wanted) noexcept {
   io_uring_sqe* const entry = next_entry();
   const int target = static_cast<int>(wanted.target);
   auto* const message = static_cast<msghdr*>(wanted.data);
-  constexpr int sending = MSG_DONTWAIT | MSG_NOSIGNAL;
+  const int sending = MSG_DONTWAIT | MSG_NOSIGNAL | (wanted.more_follows ? MSG_MORE : 0);
   if (wanted.what == request::action::receive)
     io_uring_prep_recv(entry, target, wanted.data, wanted.size, MSG_DONTWAIT);
   else if (wanted.what == request::action::send)

@@ -27,6 +27,10 @@ struct body_access {
   static std::shared_ptr<file_part> take_file(body& of) {
     return of.file_ ? of.take().file_ : nullptr;
   }
+  // `read_at_once` is that of the wire which its generator reads, and lasts until that is begun.
+  static void set_source(body& of, std::size_t& read_at_once) noexcept {
+    of.read_at_once_ = &read_at_once;
+  }
   static void set_limit(body& of, std::size_t bytes) noexcept { of.limit_ = bytes; }
   static void mark_as_request(body& of) noexcept { of.of_request_ = true; }
 };

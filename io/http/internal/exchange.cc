@@ -5,6 +5,7 @@
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/header_access.h>
+#include <weft/io/http/internal/send_body.h>
 #include <weft/io/http/internal/text.h>
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/cancel/timeout.h>
@@ -75,7 +76,7 @@ class round_trip {
   task<> send() {
     const wait_limits wait{options_.stall_timeout, end_};
     const bool chunked = !request_.body.size();
-    const result<> outcome = co_await attempt(wire_.send_body(request_.body, chunked, wait));
+    const result<> outcome = co_await attempt(send_body(wire_, request_.body, chunked, wait));
     sent_ = static_cast<bool>(outcome);
     if (outcome.error() == std::errc::timed_out && (wire_.failed() || now() >= end_))
       wire_.fail(outcome.error(), still_sending);
@@ -150,11 +151,10 @@ struct lease {
 };
 
 async_generator<std::string> rest_of_body(std::string content, lease from, wait_limits wait) {
-  for (;;) {
-    if (!content.empty()) co_yield std::move(content);
-    if (from.connection == nullptr) co_return;
-    content = co_await from.connection->over.read_content(wait);
+  while (from.connection != nullptr) {
+    content = co_await from.connection->over.read_content(wait, std::move(content));
     from.release_if_done();
+    if (!content.empty()) co_yield std::exchange(content, {});
   }
 }
 
@@ -166,11 +166,16 @@ client_response take_response(lease from, const url& with, time_point end) {
   const std::size_t limit = options.max_body_bytes;
   const wait_limits wait{options.stall_timeout, end};
 
-  std::string first = from.connection->over.parse_content();
+  wire& over = from.connection->over;
+  std::string first;
+  over.parse_content(first);
   from.release_if_done();
-  got.body = from.connection == nullptr
-                 ? body(std::move(first))
-                 : body(rest_of_body(std::move(first), std::move(from), wait), length);
+  if (from.connection == nullptr) {
+    got.body = std::move(first);
+  } else {
+    got.body = body(rest_of_body(std::move(first), std::move(from), wait), length);
+    body_access::set_source(got.body, over.read_at_once);
+  }
   body_access::set_limit(got.body, limit);
   return got;
 }

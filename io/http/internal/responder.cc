@@ -7,6 +7,7 @@
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/date.h>
 #include <weft/io/http/internal/header_access.h>
+#include <weft/io/http/internal/send_body.h>
 #include <weft/io/http/internal/text.h>
 #include <weft/sched/cancel/internal/outcome_of.h>
 #include <weft/sched/executor/report.h>
@@ -16,8 +17,6 @@
 namespace weft::http::detail {
 namespace {
 
-// Responses gather until there is this much.
-constexpr std::size_t batch_bytes = 32 * 1024;
 // The most of an unread body that is worth reading in order to keep the connection.
 constexpr std::uint64_t worth_discarding = 64 * 1024;
 
@@ -116,8 +115,8 @@ task<> responder::answer_all(connection_state& on) {
       if (self.begin_response(answer)) co_await self.send_body(answer);
       if (on.end == ending::none && !over.message.done()) co_await self.discard_body();
       const bool is_last = on.end != ending::none || !self.has_request();
-      if (on.end != ending::broken && over.output.size() >= (is_last ? 1 : batch_bytes))
-        co_await over.flush(self.limits_);
+      if (on.end != ending::broken && over.output.size() >= (is_last ? 1 : wire::batch_bytes))
+        co_await over.send({}, {}, self.limits_, on.end != ending::none);
       if (is_last) on.answered_at = now();
     }
   } catch (...) {
@@ -164,10 +163,13 @@ void responder::prepare_request() {
   if (!has_body) {
     request_.body = {};
   } else if (!owes_continue_ && head.length && *head.length <= wire_.input.unparsed().size()) {
-    request_.body = wire_.parse_content();
+    std::string content;
+    wire_.parse_content(content);
+    request_.body = std::move(content);
   } else {
     client_.share_input();
     request_.body = body(request_body(), head.length);
+    body_access::set_source(request_.body, wire_.read_at_once);
   }
   body_access::set_limit(request_.body, with_.options.max_body_bytes);
   body_access::mark_as_request(request_.body);
@@ -188,6 +190,7 @@ async_generator<std::string> responder::request_body() {
 
 task<> responder::discard_body() {
   co_await wire_.flush(limits_);
+  wire_.read_at_once = 0;
   const wait_limits for_all{limits_.stall, limits_.next()};
   for (std::uint64_t discarded = 0; !wire_.message.done();) {
     const result<std::string> content = co_await attempt(wire_.read_content(for_all));
@@ -267,8 +270,10 @@ task<response> responder::answer_without_delaying_others() {
 failure responder::fault_in(const response& answer) noexcept try {
   check_response(answer);
   // Nothing will read the body now, and a fault in what has come of it is worth a 400.
-  if (!body_access::is_streamed(answer.body) && !wire_.message.done() && !wire_.failed())
-    (void)wire_.parse_content();
+  if (!body_access::is_streamed(answer.body) && !wire_.message.done() && !wire_.failed()) {
+    std::string ignored;
+    wire_.parse_content(ignored);
+  }
   return {};
 } catch (...) {
   return failure::current();
@@ -336,7 +341,7 @@ bool responder::begin_response(response& answer) {
   if (output.empty()) {
     constexpr std::size_t of_servers_fields = 192;
     output.reserve(of_servers_fields + header_access::size(answer.headers) +
-                   (whole != nullptr && whole->size() <= batch_bytes ? whole->size() : 0));
+                   (whole != nullptr && whole->size() <= wire::batch_bytes ? whole->size() : 0));
   }
   if (wire_.message.done()) owes_continue_ = false;
   if (streamed && answer.ok() && std::exchange(owes_continue_, false)) output += continue_line;
@@ -362,7 +367,7 @@ bool responder::begin_response(response& answer) {
   owes_continue_ = false;
 
   if (!sends_body) return false;
-  if (streamed || whole->size() > batch_bytes) return true;
+  if (streamed || whole->size() > wire::batch_bytes) return true;
   output += *whole;
   return false;
 }
@@ -373,7 +378,7 @@ task<> responder::send_body(response& answer) {
     const std::optional<std::uint64_t> size = answer.body.size();
     answer.body = body(client_.pieces_of(answer.body.chunks()), size);
   }
-  task<> sending = wire_.send_body(answer.body, chunked_, limits_);
+  task<> sending = detail::send_body(wire_, answer.body, chunked_, limits_);
   if (is_watched) client_.begin(client_watch::work::streamed_body);
   const result<> sent = co_await weft::detail::outcome_of<task<>>{sending, {}};
   // To an HTTP/1.0 client, closing would mean that the body is whole.

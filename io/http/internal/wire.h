@@ -65,25 +65,30 @@ class wire {
   // These three parse what has come. They throw std::system_error with an http::errc.
   // True once the head is whole.
   bool parse_head();
-  std::string parse_content();
-  // Waits for some content. It gives none only at the end.
-  task<std::string> read_content(wait_limits wait);
+  void parse_content(std::string& into);
+  // Adds to `content` until that is more than `read_at_once`, or the end has come.
+  task<std::string> read_content(wait_limits wait, std::string content = {});
+  // A body's text() raises it for one message, so that the pieces need not be joined.
+  std::size_t read_at_once = 0;
 
   [[noreturn]] void fail(std::error_code code, const char* why = "");
 
   // The writing half.
 
+  // Messages and pieces gather in it until there is this much.
+  static constexpr std::size_t batch_bytes = 32 * 1024;
   std::string output;
   task<> flush(wait_limits wait) { return send({}, {}, wait); }
-  // After a head in `output`. It leaves nothing unsent.
-  task<> send_body(body& content, bool chunked, wait_limits wait);
+  // Sends the output, and then these. If that `ends_stream`, nothing more may be sent.
+  task<> send(std::string_view piece, std::string_view after, wait_limits wait,
+              bool ends_stream = false);
+  // Sends the output, and then as much as the kernel will by itself. Whatever stops it is met
+  // again, and told apart, by whoever reads and writes the rest.
+  task<> send_file(file_part& rest, wait_limits wait);
 
  private:
   parser::step advance();
-  // Sends the output, and then these.
-  task<> send(std::string_view piece, std::string_view after, wait_limits wait);
-  task<> send_piece(std::string_view piece, bool chunked, wait_limits wait);
-  task<> send_file(file_part& rest, wait_limits wait);
+  void conclude_sending(const result<>& sent);
 
   std::string_view reading_;
   bool before_message_ = true;

@@ -7,8 +7,9 @@
 
 namespace weft::detail {
 
-try_write::try_write(endpoint_ref to, std::span<const const_buffer> parts)
+try_write::try_write(endpoint_ref to, std::span<const const_buffer> parts, bool expects_more)
     : io_operation(std::move(to), action::send) {
+  more_follows = expects_more;
   for (const const_buffer part : parts.first(std::min(parts.size(), parts_.size()))) {
     const auto length =
         static_cast<std::uint32_t>(std::min<std::size_t>(part.size(), most_bytes - size));

@@ -17,7 +17,7 @@ namespace weft::detail {
 class [[nodiscard("it must be awaited")]] try_write final : public io_operation {
  public:
   // The first is not empty.
-  try_write(endpoint_ref to, std::span<const const_buffer> parts);
+  try_write(endpoint_ref to, std::span<const const_buffer> parts, bool expects_more);
   result<std::size_t> finish();
 
  private:

@@ -14,7 +14,7 @@ using step_kind = tls_engine::step::kind;
 
 // A connection starts with a small buffer, and gets the large one once it fills that.
 constexpr std::size_t small_input = 4096;
-constexpr std::size_t large_input = 2 * tls_engine::record_size + 1024;
+constexpr std::size_t large_input = 4 * tls_engine::record_size + 1024;
 // A peer can make a reader's session speak, and there may be no writer to take it.
 constexpr std::size_t most_output = std::size_t{1} << 20U;
 

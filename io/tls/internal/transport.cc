@@ -69,10 +69,10 @@ task<std::size_t> transport::write(const_buffer bytes) {
 
 task<> transport::write_all(const_buffer bytes) {
   if (!own_->stall_limit) co_return co_await own_->write_all(bytes);
-  co_await write_all(std::span(&bytes, 1));
+  co_await write_all(std::span(&bytes, 1), false);
 }
 
-task<> transport::write_all(std::span<const_buffer> parts) {
+task<> transport::write_all(std::span<const_buffer> parts, bool ends_stream) {
   std::size_t count = 0;
   for (use_up(parts, 0); !parts.empty(); use_up(parts, count)) {
     if (!own_->stall_limit) {
@@ -82,9 +82,10 @@ task<> transport::write_all(std::span<const_buffer> parts) {
     }
     // Most writes find room, and so need no timer.
     count = 0;
-    if (is_socket()) count = co_await try_write(socket(), parts);
+    if (is_socket()) count = co_await try_write(socket(), parts, ends_stream);
     if (count == 0) count = co_await write(parts.front());
   }
+  if (ends_stream && is_socket()) co_await own_->shutdown();
 }
 
 bool transport::can_send_files() const noexcept {

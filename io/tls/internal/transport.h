@@ -34,8 +34,9 @@ class transport {
   task<std::size_t> read(mutable_buffer into) { return own_->read(into); }
   task<std::size_t> write(const_buffer bytes);
   task<> write_all(const_buffer bytes);
-  // One after another, and on a socket with one call. It uses `parts` up.
-  task<> write_all(std::span<const_buffer> parts);
+  // One after another, and on a socket with one call. It uses `parts` up. If that
+  // `ends_stream`, a socket is shut down too, so that its end shares a packet with these.
+  task<> write_all(std::span<const_buffer> parts, bool ends_stream);
   task<> shutdown() { return own_->shutdown(); }
   // As close_stream(). Cancellation: the stream is closed all the same.
   task<> close();

@@ -61,11 +61,10 @@ TEST_CASE_FIXTURE(with_file, "any part of a file arrives whole, also as an uploa
     const std::string origin = scheme + where.to_string();
     for (const auto [size, offset] :
          {std::pair<std::size_t, std::size_t>{0, 0}, {1, 5}, {70'000, 4097}, {content.size(), 0}}) {
-      CAPTURE(size);
       auto got =
           co_await web.get(origin + "/part/" + std::to_string(size) + '/' + std::to_string(offset));
       const bool is_right = co_await got.body.text() == content.substr(offset, size);
-      CHECK(is_right);
+      CHECK_MESSAGE(is_right, size);
     }
     http::headers range;
     range.add("Range", "bytes=100-100099");
