@@ -73,6 +73,8 @@ class piece_sender {
   task<> gather_all() {
     std::uint64_t total = 0;
     while (std::optional<std::string> piece = co_await pieces_.next()) {
+      // A generator that never waits would otherwise not meet the deadline.
+      if (wait_.end != time_point::max() && now() >= wait_.end) throw timed_out();
       if (piece->empty()) continue;
       total += piece->size();
       if (declared_ && total > *declared_) throw miscounted("more");

@@ -181,6 +181,33 @@ TEST_CASE_FIXTURE(served, "the idle time counts from the last response, and a li
   });
 }
 
+async_generator<std::string> rows_around(const event& awaited, bool fails) {
+  for (int i = 0; i < 100; ++i) co_yield "row\n";
+  co_await awaited.wait();
+  co_yield "last\n";
+  if (fails) throw std::runtime_error("secret");
+}
+
+TEST_CASE_FIXTURE(served, "pieces are sent when their generator waits, and not held for the next") {
+  routes.get("/rows",
+             [&](request& r) { return plain(rows_around(release, r.query("fail").has_value())); });
+  std::string rows = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+  for (int i = 0; i < 100; ++i) rows += "4\r\nrow\n\r\n";
+  plain_or_secure();
+  with_server([&]() -> task<> {
+    wrapped peer = co_await client(get("/rows"));
+    const std::string first = co_await read_through(peer, rows.substr(rows.size() - 900));
+    CHECK(first == rows);
+    release.set();
+    const std::string rest = co_await read_through(peer, "0\r\n\r\n");
+    CHECK(rest == "5\r\nlast\n\r\n0\r\n\r\n");
+    co_await peer.write_all(get("/rows?fail"));
+    const result<std::string> broken = co_await attempt(read_everything(peer));
+    CHECK(!broken);
+  });
+  CHECK(reports == std::vector<std::string>{"the response for GET \"/rows\" failed"});
+}
+
 struct left_waiting : served {
   left_waiting() {
     routes.any("/poll", [this](request&) -> task<response> {

@@ -1,6 +1,7 @@
 // A body that is a file: the kernel sends it to a plain socket, and it is read for anything else.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -59,12 +60,13 @@ TEST_CASE_FIXTURE(with_file, "any part of a file arrives whole, also as an uploa
   with_server([&](address where) -> task<> {
     const http::client web({.tls = tls_client({.trusted = test::test_authority().public_part()})});
     const std::string origin = scheme + where.to_string();
-    for (const auto [size, offset] :
-         {std::pair<std::size_t, std::size_t>{0, 0}, {1, 5}, {70'000, 4097}, {content.size(), 0}}) {
+    const std::array<std::array<std::size_t, 2>, 4> parts{
+        {{0, 0}, {1, 5}, {70'000, 4097}, {content.size(), 0}}};
+    for (const auto& [size, offset] : parts) {
       auto got =
           co_await web.get(origin + "/part/" + std::to_string(size) + '/' + std::to_string(offset));
       const bool is_right = co_await got.body.text() == content.substr(offset, size);
-      CHECK_MESSAGE(is_right, size);
+      CHECK(is_right);
     }
     http::headers range;
     range.add("Range", "bytes=100-100099");
