@@ -219,28 +219,37 @@ void failure::merge(failure later) noexcept {
   }
 }
 
+// The failure that is being raised, which this only borrows.
 struct detail::raising {
-  static std::exception_ptr exception_of(const failure& error) noexcept {
-    const failure::record& raised = *error.record_;
+  explicit raising(void* record) noexcept : why(static_cast<failure::record*>(record)) {}
+  raising(const raising&) = delete;
+  raising& operator=(const raising&) = delete;
+  ~raising() { why.record_ = nullptr; }
+
+  [[nodiscard]] std::exception_ptr exception() const noexcept {
+    const failure::record& raised = *why.record_;
+    if (raised.later != nullptr) return why.exception();
+    std::exception_ptr first = raised.first();
     // A stored exception that is thrown again has left behind what followed it the last time.
-    if (raised.later == nullptr && raised.exception != std::current_exception())
-      if (failure* const stale = failure::recent::find(raised.exception)) *stale = {};
-    return error.exception();
+    if (failure* const stale = failure::recent::find(first))
+      if (first != std::current_exception()) *stale = {};
+    return first;
   }
+
+  failure why;
 };
 
 // weft_raise(), in raise.S, calls the first of these, and the second if that gives no exception.
-extern "C" [[gnu::used]] detail::landing weft_begin_raise(const failure* raised,
-                                                          void** resume_at) noexcept {
-  if (raised->is_cancellation()) return detail::begin_cancelled(*resume_at);
-  if (!*raised) return {};
-  return detail::begin_throw(detail::raising::exception_of(*raised), *resume_at);
+extern "C" [[gnu::used]] detail::landing weft_begin_raise(void* record, void** resume_at) noexcept {
+  const detail::raising raised(record);
+  if (raised.why.is_cancellation()) return detail::begin_cancelled(*resume_at);
+  return raised.why ? detail::begin_throw(raised.exception(), *resume_at) : detail::landing();
 }
 
-extern "C" [[noreturn, gnu::used]] void weft_raise_by_unwinder(const failure* raised) {
-  if (!*raised) detail::throw_misuse("weft::failure: raised, but there is no failure");
-  if (raised->is_cancellation()) throw cancelled{};
-  std::rethrow_exception(detail::raising::exception_of(*raised));
+extern "C" [[noreturn, gnu::used]] void weft_raise_by_unwinder(void* record) {
+  if (record == nullptr) detail::throw_misuse("weft::failure: raised, but there is no failure");
+  if (detail::raising(record).why.is_cancellation()) throw cancelled{};
+  std::rethrow_exception(detail::raising(record).exception());
 }
 
 std::vector<std::exception_ptr> later_errors() {

@@ -17,11 +17,9 @@
 
 namespace weft {
 
-class failure;
-
 namespace detail {
 struct raising;
-extern "C" [[noreturn]] void weft_raise(const failure* raised);
+extern "C" [[noreturn]] void weft_raise(void* record);
 }  // namespace detail
 
 class failure {
@@ -68,7 +66,8 @@ class failure {
   void merge(failure later) noexcept;
 
   // Always inline, as are its callers up to an await: a throw is cheap if it leaves no function.
-  [[noreturn, gnu::always_inline]] void raise() const { detail::weft_raise(this); }
+  // It does not give its address away, so that a result can stay in registers.
+  [[noreturn, gnu::always_inline]] void raise() const { detail::weft_raise(record_); }
 
  private:
   friend detail::raising;

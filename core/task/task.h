@@ -136,7 +136,9 @@ class [[nodiscard("a task does nothing until it is awaited or given to go()")]] 
   }
 
   result<T> finish() {
-    result<T> outcome = std::move(frame_.promise().outcome);
+    // Not a move of the whole: that would be one load, which stalls after the narrower stores.
+    result<T> outcome{failure()};
+    outcome.set(std::move(frame_.promise().outcome));
     std::exchange(frame_, nullptr).destroy();
     return outcome;
   }

@@ -1,4 +1,4 @@
-// weft_raise(failure): throws it from the caller, by landing.h if it can and else by the unwinder.
+// weft_raise(record): throws a failure from the caller, by landing.h if it can and else by the unwinder.
 // As entry.S, it claims no shadow stack.
 
         .text
