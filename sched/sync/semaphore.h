@@ -33,8 +33,10 @@ class permit_wait : public select_arm {
  public:
   permit_wait(semaphore& source, std::ptrdiff_t count) noexcept : source_(&source), count_(count) {}
   [[gnu::always_inline]] bool start(strand& self) {
+    // Read first, while the compiler still knows them.
     return begin(self, strand::pause::park,
-                 [this]() __attribute__((always_inline)) { return take_or_queue(); });
+                 [this, &from = *source_, wanted = count_]()
+                     __attribute__((always_inline)) { return take_or_queue(from, wanted); });
   }
   [[nodiscard]] const char* waits_for() const noexcept override { return "a lock or a semaphore"; }
 
@@ -55,7 +57,7 @@ class permit_wait : public select_arm {
 
  private:
   friend semaphore;
-  bool take_or_queue() noexcept;
+  bool take_or_queue(semaphore& from, std::ptrdiff_t wanted) noexcept;
   void queue_and_unlock() noexcept;
 
   semaphore* source_;
@@ -75,17 +77,25 @@ class held_permits {
     std::swap(count_, replaced.count_);
     return *this;
   }
-  [[gnu::always_inline]] ~held_permits() { release(); }
+  ~held_permits() {
+    if (source_ != nullptr) give_back(*source_, count_);
+  }
 
   // False once it has let go, or was moved from.
   explicit operator bool() const noexcept { return source_ != nullptr; }
 
  protected:
-  void release() noexcept;
+  void release() noexcept {
+    if (source_ != nullptr) give_back(*std::exchange(source_, nullptr), count_);
+  }
   [[nodiscard]] semaphore* source() const noexcept { return source_; }
   [[nodiscard]] std::ptrdiff_t count() const noexcept { return count_; }
 
  private:
+  // Out of line, so that the destructor of one that was moved from is inlined, and comes to
+  // nothing.
+  static void give_back(semaphore& source, std::ptrdiff_t count) noexcept;
+
   semaphore* source_;
   std::ptrdiff_t count_;
 };
@@ -104,7 +114,10 @@ class [[nodiscard("it must be awaited"), gnu::warn_unused]] permit_operation fin
       return outcome();
     } else {
       if (was_cancelled()) return failure::cancellation();
-      return result<Guard>(std::in_place, std::in_place, source(), count());
+      // Or the two would be copied by one load, which stalls after the two stores that made them.
+      semaphore* from = &source();
+      asm("" : "+r"(from));
+      return result<Guard>(std::in_place, std::in_place, *from, count());
     }
   }
 
@@ -175,9 +188,8 @@ class semaphore {
 };
 
 // enlist() for a wait that is no arm of a select, and so needs no claim.
-[[gnu::always_inline]] inline bool detail::permit_wait::take_or_queue() noexcept {
-  semaphore& from = *source_;
-  const std::ptrdiff_t wanted = count_;
+[[gnu::always_inline]] inline bool detail::permit_wait::take_or_queue(
+    semaphore& from, std::ptrdiff_t wanted) noexcept {
   from.lock_.lock();
   if (!from.can_give(wanted)) [[unlikely]]
     return queue_and_unlock(), false;
@@ -188,8 +200,9 @@ class semaphore {
 
 inline void detail::permit_wait::give_back() { source_->release(count_); }
 
-[[gnu::always_inline]] inline void detail::held_permits::release() noexcept {
-  if (source_ != nullptr) std::exchange(source_, nullptr)->release(count_);
+[[gnu::noinline]] inline void detail::held_permits::give_back(semaphore& source,
+                                                              std::ptrdiff_t count) noexcept {
+  source.release(count);
 }
 
 template <std::derived_from<detail::held_permits> Guard>

@@ -51,10 +51,10 @@ class biased_lock {
   }
 
   void unlock() noexcept {
-    if (biased_)
-      inside_.store(false, std::memory_order_release);  // pairs with the acquire in revoke()
-    else
-      plain_.unlock();
+    if (!biased_) return plain_.unlock();
+    inside_.store(false, std::memory_order_release);  // pairs with the acquire in revoke()
+    // Keeps the two stores apart. As one, with a computed address, it holds up the loads after it.
+    asm volatile("");
   }
 
   // With the lock held.
@@ -62,8 +62,7 @@ class biased_lock {
 
  private:
   [[gnu::always_inline]] bool enter_as_favourite() noexcept {
-    const thread_state* const favourite = favourite_.load(std::memory_order_relaxed);
-    if (favourite == nullptr || favourite != &my_thread()) return false;
+    if (favourite_.load(std::memory_order_relaxed) != &my_thread()) return false;
     inside_.store(true, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     // The acquire keeps what the lock guards below this line.
