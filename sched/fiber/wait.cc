@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include <weft/sched/channel/internal/selection.h>
 #include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
@@ -20,6 +21,14 @@ scheduler_pointer* kept_scheduler() noexcept {
 }
 
 }  // namespace
+
+bool takes_effect_at_once(select_arm& arm) {
+  if (current_routine() != nullptr) return false;
+  const int errno_before = errno;
+  const bool took_effect = selection::poll_alone(arm);
+  errno = errno_before;
+  return took_effect;
+}
 
 thread_scheduler::thread_scheduler() : errno_before_(errno) {
   WEFT_THIS_THREAD();

@@ -17,6 +17,7 @@
 
 #include <weft/sched/executor/internal/run_main.h>
 #include <weft/sched/fiber/internal/fiber.h>
+#include <weft/sched/select_arm.h>
 
 namespace weft {
 
@@ -37,6 +38,10 @@ class thread_scheduler {
   int errno_before_;
 };
 
+// Spares a thread its scheduler, for a lock that is free or a channel that has room. After true,
+// the arm is to be finished.
+bool takes_effect_at_once(select_arm& arm);
+
 template <operation Op>
 struct borrowed_operation {
   bool start(strand& self) { return op->start(self); }
@@ -47,6 +52,8 @@ struct borrowed_operation {
 template <awaitable A>
 [[gnu::noinline]] awaited_t<A> block_thread_on(A&& awaited, std::source_location from) {
   held_operation<A&&> op(std::forward<A>(awaited));
+  if constexpr (selectable<A>)
+    if (takes_effect_at_once(op)) return op.finish().value();
   const thread_scheduler own;
   using borrowed = borrowed_operation<std::remove_reference_t<decltype(op)>>;
   return run_main(own.get(), task_kind::make(borrowed{&op}), from, afterwards::shut_down_if_used);

@@ -71,6 +71,24 @@ void selection::poll(std::span<select_arm*> arms, std::span<source_lock> locks) 
   choose(false);
 }
 
+bool selection::poll_alone(select_arm& arm) {
+  arm.reserve();
+  try {
+    if (arm.guarded_by() && poll_afresh(arm)) return true;
+  } catch (...) {
+    arm.pass_over();
+    throw;
+  }
+  arm.pass_over();
+  return false;
+}
+
+bool selection::poll_afresh(select_arm& arm) {
+  arm.choice_ = nullptr;
+  arm.cancelled_ = false;
+  return arm.poll();
+}
+
 bool selection::enlist() { return choose(true); }
 
 bool selection::withdraw() noexcept {
@@ -118,11 +136,8 @@ bool selection::choose(bool may_wait) {
 }
 
 select_arm* selection::take_any() {
-  for (select_arm* const arm : arms_) {
-    arm->choice_ = nullptr;
-    arm->cancelled_ = false;
-    if (arm->poll()) return arm;
-  }
+  for (select_arm* const arm : arms_)
+    if (poll_afresh(*arm)) return arm;
   return nullptr;
 }
 

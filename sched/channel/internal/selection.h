@@ -34,6 +34,9 @@ class selection final : waiter {
   bool start(strand& self, std::span<select_arm*> arms, std::span<source_lock> locks);
   void poll(std::span<select_arm*> arms, std::span<source_lock> locks);
 
+  // As a try_select() of one arm. One with no lock, such as a sleep, is not tried.
+  static bool poll_alone(select_arm& arm);
+
   // The winner, which is still to be finished. Null if there is none.
   const waiter* conclude(std::span<source_lock> locks) noexcept;
 
@@ -47,6 +50,7 @@ class selection final : waiter {
 
   void adopt(std::span<select_arm*> arms) noexcept;
   bool choose(bool may_wait);
+  static bool poll_afresh(select_arm& arm);
   select_arm* take_any();
   static select_arm* take_first(std::span<select_arm*> arms, std::span<source_lock> locks);
   waiter* reconsider(waiter* winner, std::span<source_lock> locks) noexcept;

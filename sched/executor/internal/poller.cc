@@ -1,8 +1,27 @@
 #include <weft/sched/executor/internal/poller.h>
 
+#include <algorithm>
+
 #include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
+
+// A thread that trades values with a G is answered sooner than it could sleep and be woken, so it
+// spins first, for about as long as the G's thread takes to wake. Each spin in vain doubles the
+// sleeps that go without one.
+void poller::sleep(thread_io& /*self*/, time_point until) noexcept {
+  using std::chrono::steady_clock;
+  constexpr unsigned most_doublings = 8;
+  if (sleeps_until_spin_ != 0) {
+    --sleeps_until_spin_;
+  } else {
+    const time_point end = std::min(until, steady_clock::now() + std::chrono::microseconds(30));
+    while (!sleeper_.is_notified() && steady_clock::now() < end) spin(4);
+    vain_spins_ = sleeper_.is_notified() ? 0 : std::min(vain_spins_ + 1, most_doublings);
+    sleeps_until_spin_ = (1U << vain_spins_) - 1;
+  }
+  sleeper_.park(until);
+}
 
 poller& poller::of(machine& runner) noexcept { return runner.last_processor().io(); }
 

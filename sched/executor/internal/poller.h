@@ -41,7 +41,7 @@ class poller {
   // is woken for the two.
   virtual void send_alone() noexcept {}
   // Until the time, a completion, or interrupt(). It may return early.
-  virtual void sleep(thread_io& /*self*/, time_point until) noexcept { sleeper_.park(until); }
+  virtual void sleep(thread_io& self, time_point until) noexcept;
   // From any thread. Ends this sleep, or else the next.
   virtual void interrupt() noexcept { sleeper_.unpark(); }
 
@@ -66,6 +66,8 @@ class poller {
  private:
   processor* owner_ = nullptr;
   parker sleeper_;
+  unsigned vain_spins_ = 0;  // in a row
+  unsigned sleeps_until_spin_ = 0;
 };
 
 // One for each runtime.

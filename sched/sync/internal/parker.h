@@ -28,6 +28,11 @@ class parker {
     if (!notified_.exchange(true, std::memory_order_acq_rel)) sem_post(&posts_);
   }
 
+  // Whether park() would return at once, or is about to.
+  [[nodiscard]] bool is_notified() const noexcept {
+    return notified_.load(std::memory_order_relaxed);
+  }
+
   // False if the time came first.
   bool park(time_point until = time_point::max()) noexcept {
     const timespec due = to_timespec(until.time_since_epoch());

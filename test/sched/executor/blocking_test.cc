@@ -180,6 +180,36 @@ TEST_CASE("surplus threads retire") {
   CHECK(runtime.run([] { return 1; }) == 1);
 }
 
+TEST_CASE("a call that loses its P sends those like it to spare threads before it has ended") {
+  run(
+      []() -> task<> {
+        const auto ticking = go(sleep(1h));
+        std::latch all_in(8);
+        co_await with_scope([&](scope& callers) -> task<> {
+          for (int i = 0; i < 8; ++i) callers.go(blocking([&] { all_in.arrive_and_wait(); }));
+          co_return;
+        });
+        CHECK(stats().blocking_in_place == 1);
+        CHECK(stats().blocking_on_spare == 7);
+      },
+      steady(1));
+}
+
+TEST_CASE("a call loses its P also after many short ones from the same place") {
+  run(
+      []() -> task<> {
+        std::latch other_ran(1);
+        for (int i = 0; i <= 1000; ++i) {
+          if (i == 1000) go([&] { other_ran.count_down(); });
+          co_await blocking([&] {
+            if (i == 1000) other_ran.wait();
+          });
+        }
+        CHECK(other_ran.try_wait());
+      },
+      steady(1));
+}
+
 TEST_CASE("calls that have been long go to a spare thread, and the P stays where it is") {
   run(
       []() -> task<> {

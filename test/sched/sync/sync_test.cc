@@ -195,6 +195,32 @@ TEST_CASE("a lock excludes and is never lost, while timeouts race it") {
   CHECK(lock.try_lock());
 }
 
+TEST_CASE("a plain thread shares a mutex that one G has had to itself") {
+  weft::mutex lock;
+  long count = 0;
+  std::atomic<bool> warm = false;
+  std::atomic<bool> joined = false;
+  weft::runtime runtime(steady(2));
+  auto own = runtime.go([&]() -> task<long> {
+    long turns = 0;
+    for (; !joined; ++turns) {
+      const auto guard = co_await lock.lock();
+      if (++count == 2L * weft::detail::biased_lock::uses_before_bias) warm = true;
+    }
+    co_return turns;
+  });
+  spin_until([&] { return warm.load(); });
+  for (int i = 0; i < 100; ++i) {
+    const auto guard = weft::wait(lock.lock());
+    ++count;
+  }
+  joined = true;
+  const long of_g = weft::wait(own);
+  CHECK(count == of_g + 100);
+  CHECK_THROWS_AS(runtime.run([&] { (void)weft::wait(lock.lock()); }), std::logic_error);
+  CHECK(lock.try_lock());
+}
+
 TEST_CASE("a cancelled condition wait ends with the lock, and uses up no notification") {
   on_one_thread([]() -> task<> {
     weft::mutex lock;
