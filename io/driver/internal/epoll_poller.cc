@@ -21,6 +21,7 @@ void epoll_poller::poll(thread_io& /*self*/) noexcept {
   begin_poll();
   const auto start = [this](index at) {
     const slot& taken = slots[at];
+    if (taken.doing == slot::step::first) has_collected_ = false;
     advance(at, taken.doing == slot::step::first ? !taken.wanted->expect_wait
                                                  : taken.doing == slot::step::attempt);
   };
@@ -33,19 +34,25 @@ void epoll_poller::poll(thread_io& /*self*/) noexcept {
 void epoll_poller::send_alone() noexcept {
   if (queued() != 1 || !may_send_alone_) return;
   const request& wanted = *oldest_queued().wanted;
-  if (oldest_queued().doing != slot::step::first || !wanted.is_output() ||
-      !wanted.is_socket_transfer() || wanted.expect_wait)
+  if (oldest_queued().doing != slot::step::first || !wanted.is_output() || wanted.only_waits() ||
+      wanted.expect_wait)
     return;
   may_send_alone_ = false;
   const index at = take_queued();
   if (at == none) return;
-  const int outcome = attempt(*slots[at].wanted);
+  const int outcome = attempt(*slots[at].wanted, true);
   outcome == -EAGAIN ? requeue(at, slot::step::wait) : deliver(at, outcome);
 }
 
-int epoll_poller::attempt(request& wanted) noexcept {
-  wanted.prepare_attempt();
-  return kernel_system().attempt(wanted);
+int epoll_poller::attempt(request& wanted, bool is_first) noexcept {
+  constexpr std::uint32_t period = 16;
+  const bool is_guess = is_first && wanted.is_socket_transfer() && !wanted.is_output();
+  const bool leaves_out =
+      is_guess && vain_tries_ > period && vain_tries_ % period != 0 && wanted.prepare_wait();
+  if (!leaves_out) wanted.prepare_attempt();
+  const int outcome = leaves_out ? -EAGAIN : kernel_system().attempt(wanted);
+  if (is_guess) vain_tries_ = outcome == -EAGAIN ? vain_tries_ + 1 : 0;
+  return outcome;
 }
 
 // After the process was stopped or frozen, the kernel restarts ppoll with the time that was left
@@ -99,7 +106,7 @@ bool epoll_poller::has_work() const noexcept {
 void epoll_poller::advance(index at, bool try_first) noexcept {
   request& wanted = *slots[at].wanted;
   if (!wanted.hold_target()) return deliver(at, -ECANCELED);
-  int outcome = try_first ? attempt(wanted) : -EAGAIN;
+  int outcome = try_first ? attempt(wanted, slots[at].doing == slot::step::first) : -EAGAIN;
   bool watched = false;
   if (outcome == -EAGAIN && wanted.prepare_wait()) {
     enlist(at);

@@ -46,7 +46,9 @@ class epoll_poller : public io_poller {
       start(at);
     }
   }
-  static int attempt(request& wanted) noexcept;
+  // Makes a request's call. While the first tries of receives keep finding nothing, most of those
+  // are left out, as if they had too.
+  int attempt(request& wanted, bool is_first) noexcept;
   // A sleep that leaves the events in the epoll.
   void sleep_beside_epoll(time_point until) noexcept;
 
@@ -78,6 +80,7 @@ class epoll_poller : public io_poller {
   // The monitor cannot take a P while it polls, so one poll takes on only so much. This is what is
   // left, in about the bytes that may be copied.
   std::int64_t budget_ = 0;
+  std::uint32_t vain_tries_ = 0;  // in a row, with those that were left out
   bool may_send_alone_ = false;
   bool has_collected_ = false;  // in a sleep, since the last poll
   bool watches_own_descriptors_ = false;

@@ -34,10 +34,17 @@ void uring_poller::poll(thread_io& self) noexcept {
   for (int round = 0; round < 2; ++round) {
     ++round_;
     start_queued([this, is_alone = queued() == 1](index at) { start(at, is_alone); });
-    if (ring_->can_wait()) poll_epoll();
+    if (round == 0 && epoll_was_ready_) collect_from_epoll();
+    if (ring_->can_wait() && !epoll_was_ready_) poll_epoll();
     ring_->flush([this](std::uint32_t key, int outcome) { finish(key, outcome); });
     usually_ready_ = std::clamp(usually_ready_ - std::exchange(guesses_, 0), -64, 64);
   }
+}
+
+void uring_poller::collect_from_epoll() noexcept {
+  const index before = queued();
+  if (is_watching()) collect();
+  epoll_was_ready_ = queued() != before;
 }
 
 void uring_poller::poll_epoll() noexcept {
@@ -48,6 +55,7 @@ void uring_poller::start(index at, bool is_alone) noexcept {
   using step = slot::step;
   slot& begun = slots[at];
   request& wanted = *begun.wanted;
+  const bool is_first_try = begun.doing == step::first && !wanted.expect_wait;
   if (begun.doing == step::first) {
     const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
     const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
@@ -55,9 +63,14 @@ void uring_poller::start(index at, bool is_alone) noexcept {
     begun.guessed_in = guesses ? round_ : 0;
     guesses_ += guesses ? 1 : 0;
   }
+  // A ring makes a batch cheaper, and one call dearer.
+  if (begun.doing == step::attempt && wanted.is_socket_transfer() && is_alone) {
+    const int outcome = attempt(wanted, is_first_try);
+    if (outcome != -EAGAIN) return finish(first_slot + at, outcome);
+    begun.doing = step::wait;
+    begun.guessed_in = 0;
+  }
   if (begun.doing == step::attempt && wanted.is_socket_transfer()) {
-    // A ring makes a batch cheaper, and one call dearer.
-    if (is_alone) return finish(first_slot + at, attempt(wanted));
     wanted.prepare_attempt();
     ring_->add_transfer(first_slot + at, wanted);
   } else if (begun.doing == step::wait && wanted.on_own_connection && ring_->can_wait()) {
@@ -72,7 +85,7 @@ void uring_poller::start(index at, bool is_alone) noexcept {
 
 void uring_poller::finish(std::uint32_t key, int outcome) noexcept {
   if (key == of_wake_up) return wake_up.clear();
-  if (key == of_epoll) return collect();
+  if (key == of_epoll) return collect_from_epoll();
   const index at = key - first_slot;
   const bool waited = slots[at].doing == slot::step::wait;
   waiting_ -= waited ? 1 : 0;

@@ -26,6 +26,7 @@ class uring_poller final : public epoll_poller {
   static constexpr std::uint32_t of_wake_up = 0, of_epoll = 1, first_slot = 2;
 
   bool bind(ring& own) noexcept;
+  void collect_from_epoll() noexcept;
   void poll_epoll() noexcept;
   void start(index at, bool is_alone) noexcept;
   void finish(std::uint32_t key, int outcome) noexcept;
@@ -34,6 +35,7 @@ class uring_poller final : public epoll_poller {
   ring* ring_ = nullptr;
   std::size_t waiting_ = 0;  // in that ring
   std::uint32_t round_ = 0;
+  bool epoll_was_ready_ = false;  // at the last look, so the next need not go by way of the ring
   // Under load the bytes have often come by the time that a request which expects to wait is made,
   // and then a poll is wasted. This is above zero while that is the usual case.
   int usually_ready_ = 0;

@@ -1,0 +1,96 @@
+// One busy connection: which Ps and which calls it takes.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <atomic>
+#include <string>
+
+#include <weft/test/support/runtime.h>
+#include <weft/test/support/tcp.h>
+#include <weft/weft.h>
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace weft;
+using namespace weft::test;
+
+task<> round_trips(tcp_stream& near, int count) {
+  for (int i = 0; i < count; ++i) {
+    co_await near.write_all("x");
+    REQUIRE(co_await read_text(near, 1) == "x");
+  }
+}
+
+TEST_CASE("two Gs that answer each other from different Ps come to keep one P busy") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    CAPTURE(kind);
+    options settings = steady(2);
+    settings.io = kind;
+    run(
+        []() -> task<> {
+          connection link = co_await connected_pair();
+          std::atomic<bool> stolen = false;
+          auto echoing = go([&]() -> task<> {
+            stolen = true;
+            co_await echo(std::move(link.far));
+          });
+          spin_until([&] { return stolen.load(); });
+
+          // Apart, an M sleeps with each message; and a second P would be woken for two ready Gs.
+          for (const time_to_wait limit(std::source_location::current());; limit.check()) {
+            const statistics before = stats();
+            co_await round_trips(link.near, 500);
+            const statistics after = stats();
+            if (after.thread_sleeps - before.thread_sleeps < 5 &&
+                after.thread_wakes == before.thread_wakes)
+              break;
+          }
+          link.near.close();
+          co_await echoing;
+        },
+        settings);
+  }
+}
+
+TEST_CASE("a read gets its one try also after many that had to wait") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    CAPTURE(kind);
+    run(
+        []() -> task<> {
+          connection link = co_await connected_pair();
+          auto answering = go([&]() -> task<> {
+            for (int i = 0; i < 100; ++i)
+              co_await link.far.write_all(co_await read_text(link.far, 1));
+          });
+          co_await round_trips(link.near, 100);
+          co_await answering;
+
+          co_await link.far.write_all(std::string(40, 'y'));
+          co_await link.near.readable();
+          for (int i = 0; i < 40; ++i) {
+            std::array<char, 1> byte{};
+            CHECK(co_await attempt(timeout(0s, link.near.read(byte))));
+          }
+        },
+        {.procs = 1, .io = kind});
+  }
+}
+
+TEST_CASE("a G that only writes does not keep a reader on its P waiting") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    CAPTURE(kind);
+    run(
+        []() -> task<> {
+          connection link = co_await connected_pair();
+          auto reader = go(read_text(link.far, 1));
+          co_await sleep(1ms);
+          int writes = 0;
+          for (; !reader.done(); ++writes) co_await link.near.write_all("x");
+          CHECK(writes <= 5);
+        },
+        {.procs = 1, .io = kind, .stall_limit = 1h});
+  }
+}
+
+}  // namespace
