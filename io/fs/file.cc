@@ -7,56 +7,20 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <stdexcept>
 
-#include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/handles.h>
-#include <weft/io/driver/internal/io_system.h>
 #include <weft/io/fs/internal/file_operation.h>
 #include <weft/io/fs/internal/file_type.h>
-#include <weft/io/stream/stream_operations.h>
-#include <weft/sched/sync/mutex.h>
+#include <weft/io/fs/internal/open_file.h>
 
 namespace weft {
-
-class detail::open_file {
- public:
-  open_file(int descriptor, std::string label, file_type type, medium kind)
-      : ref(kernel_system(), handle{descriptor}, std::move(label), kind),
-        type(type),
-        takes_offsets(has_offsets(descriptor, type)),
-        reports_room(is_blocking_device() && reports(descriptor, POLLOUT)) {}
-
-  [[nodiscard]] bool is_waited_for() const { return ref->kind != medium::file; }
-  // Its writes are file calls. A shared pipe's are cut into pieces that cannot block, which would
-  // split a device's messages.
-  [[nodiscard]] bool is_blocking_device() const {
-    return type == file_type::device && ref->kind == medium::shared_pipe;
-  }
-  [[nodiscard]] bool is_written_by_poller() const {
-    return is_waited_for() && !is_blocking_device();
-  }
-
-  endpoint_ref ref;
-  const file_type type;
-  const bool takes_offsets;
-  // Some devices, such as /dev/kmsg, take every write and never say that they have room.
-  const bool reports_room;
-  mutex position;  // for file calls
-  // What writes give from now on, or 0.
-  std::atomic<int> refusal{0};
-  // A FIFO that has had no writer yet reads as if it had ended.
-  std::atomic<bool> awaits_writer{false};
-  // A terminal can be read on after its end.
-  std::atomic<bool> ended{false};
-};
 
 namespace {
 
 using detail::file_call;
+using detail::file_operation;
 using detail::file_type;
 using detail::medium;
 using shared_file = std::shared_ptr<detail::open_file>;
@@ -106,104 +70,13 @@ file_status to_status(const struct statx& found) {
           .inode = found.stx_ino};
 }
 
-task<std::size_t> call_on(shared_file target, const char* operation, file_call call) {
-  const int outcome = co_await detail::perform_on(target->ref, call);
-  if (outcome < 0) co_return detail::failing{target->ref->describe(operation, outcome)};
-  co_return static_cast<std::size_t>(outcome);
-}
-
-// One read or write.
-task<std::size_t> transfer(const shared_file& target, kind what, std::span<const char> bytes,
-                           std::uint64_t offset = file_call::at_position) {
-  const char* const operation = what == kind::read ? "read from" : "write to";
-  if (const int refusal = target->refusal; what == kind::write && refusal != 0)
-    target->ref->describe(operation, refusal).raise();
-  const auto size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes.size(), 1U << 30U));
-  return call_on(
-      target, operation,
-      {.what = what, .data = const_cast<char*>(bytes.data()), .size = size, .offset = offset});
-}
-
-// `done` counts, however it ends.
-task<> write_whole(const shared_file& to, const_buffer bytes, std::uint64_t offset,
-                   std::size_t& done) {
-  do {
-    if (to->reports_room) co_await ready_operation::to_write(to->ref);
-    const std::uint64_t at = offset == file_call::at_position ? offset : offset + done;
-    const std::size_t count = co_await transfer(to, kind::write, bytes.subspan(done), at);
-    if (count == 0 && !bytes.empty()) to->ref->describe("write to", -EIO).raise();
-    done += count;
-  } while (done != bytes.size());
-}
-
-// The largest offset would stand for the file's position.
-void check_offset(const shared_file& target, const char* operation, std::uint64_t offset) {
-  if (!target->takes_offsets) target->ref->describe(operation, -ESPIPE).raise();
-  if (offset > INT64_MAX) target->ref->describe(operation, -EINVAL).raise();
-}
-
-// A terminal gives EIO once its other side is closed, but also to a background job that reads it.
-bool has_hung_up(const detail::open_file& source) {
-  const auto ask = [](detail::io_system& /*system*/, detail::handle own) {
-    return detail::reports(static_cast<int>(own), POLLHUP) ? 1 : 0;
-  };
-  return source.type == file_type::terminal && source.ref->use(ask) == 1;
-}
-
-task<std::size_t> read_next(shared_file from, mutable_buffer into) {
-  if (into.empty()) detail::refuse_empty_buffer();
-  if (!from->is_waited_for()) {
-    const auto turn = co_await from->position.lock();
-    co_return co_await transfer(from, kind::read, into);
+task<> call_on(shared_file target, const char* operation, file_call call) {
+  int outcome = detail::endpoint::is_closed;
+  if (const detail::file_pin held = detail::pin(*target)) {
+    call.target = static_cast<int>(held->pinned());
+    outcome = co_await file_operation(call);
   }
-  if (from->ended) co_return 0;
-  if (from->awaits_writer) co_await ready_operation::to_read(from->ref);
-  from->awaits_writer = false;
-  const result<std::size_t> got = co_await attempt(read_operation(from->ref, into));
-  const std::size_t count =
-      got.error() == std::errc::io_error && has_hung_up(*from) ? 0 : got.value();
-  if (count == 0) from->ended = true;
-  co_return count;
-}
-
-task<std::size_t> write_next(shared_file to, const_buffer bytes) {
-  if (to->is_written_by_poller()) co_return co_await write_operation(to->ref, bytes);
-  const auto turn = co_await to->position.lock();
-  if (to->reports_room) co_await ready_operation::to_write(to->ref);
-  co_return co_await transfer(to, kind::write, bytes);
-}
-
-task<> write_all_next(shared_file to, const_buffer bytes) {
-  if (to->is_written_by_poller()) {
-    co_await write_all_operation(to->ref, bytes, nullptr);
-    co_return;
-  }
-  const auto turn = co_await to->position.lock();
-  std::size_t done = 0;
-  try {
-    co_await write_whole(to, bytes, file_call::at_position, done);
-  } catch (...) {
-    if (done != 0) to->refusal = detail::endpoint::is_broken;
-    throw;
-  }
-}
-
-task<std::size_t> read_range(shared_file from, std::uint64_t offset, mutable_buffer into) {
-  check_offset(from, "read from", offset);
-  std::size_t done = 0;
-  while (done != into.size()) {
-    const std::size_t count =
-        co_await transfer(from, kind::read, into.subspan(done), offset + done);
-    if (count == 0) break;
-    done += count;
-  }
-  co_return done;
-}
-
-task<> write_range(shared_file to, std::uint64_t offset, const_buffer bytes) {
-  check_offset(to, "write to", offset);
-  std::size_t done = 0;
-  co_await write_whole(to, bytes, offset, done);
+  if (outcome < 0) target->ref->describe(operation, outcome).raise();
 }
 
 task<file_status> stat_open(shared_file target) {
@@ -211,11 +84,6 @@ task<file_status> stat_open(shared_file target) {
   const file_call call{.what = kind::stat, .flags = AT_EMPTY_PATH, .data = &found};
   co_await call_on(std::move(target), "stat", call);
   co_return to_status(found);
-}
-
-task<> sync_open(shared_file target, kind what) {
-  const file_call call{.what = what};
-  co_await call_on(std::move(target), "sync", call);
 }
 
 }  // namespace
@@ -227,16 +95,17 @@ task<file> file::open(std::string path, file_mode mode, unsigned permissions) {
                  .path = path.c_str(),
                  .flags = flags_for(mode) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
                  .mode = permissions & 07777U};
-  int opened = co_await detail::perform(call);
+  int opened = co_await file_operation(call);
   if (opened == -EAGAIN) {
     // Another process has a lease on it, which the kernel is taking back.
     call.flags &= ~O_NONBLOCK;
-    opened = co_await detail::perform(call);
+    opened = co_await file_operation(call);
   }
   if (opened < 0) co_return detail::failing{detail::io_failure("open", label, opened)};
 
-  const file_type type = detail::type_of(opened);
-  file made(std::make_shared<detail::open_file>(opened, std::move(label), type, medium_of(type)));
+  const detail::file_facts found = detail::examine(opened);
+  const file_type type = found.type;
+  file made(std::make_shared<detail::open_file>(opened, std::move(label), found, medium_of(type)));
   if (type == file_type::directory)
     co_return detail::failing{made.shared_->ref->describe("open", -EISDIR)};
   // With O_NONBLOCK, a device or a network file system may refuse to wait for the disk.
@@ -246,7 +115,8 @@ task<file> file::open(std::string path, file_mode mode, unsigned permissions) {
 }
 
 file file::duplicate(int descriptor, std::string name) {
-  const file_type type = detail::type_of(descriptor);
+  const detail::file_facts found = detail::examine(descriptor);
+  const file_type type = found.type;
   medium how = medium_of(type);
   // A device that is opened anew would be another instance.
   int own = type == file_type::fifo || type == file_type::terminal ? reopen(descriptor) : -1;
@@ -257,14 +127,14 @@ file file::duplicate(int descriptor, std::string name) {
     own = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
     if (const int error = errno; own < 0) detail::io_failure("open", name, -error).raise();
   }
-  return file(std::make_shared<detail::open_file>(own, std::move(name), type, how));
+  return file(std::make_shared<detail::open_file>(own, std::move(name), found, how));
 }
 
 task<file_status> file::stat(std::string path) {
   const std::string label = detail::path_label(path);
   struct statx found{};
   const file_call call{.what = kind::stat, .path = path.c_str(), .data = &found};
-  const int outcome = co_await detail::perform(call);
+  const int outcome = co_await file_operation(call);
   if (outcome < 0) co_return detail::failing{detail::io_failure("stat", label, outcome)};
   co_return to_status(found);
 }
@@ -272,17 +142,17 @@ task<file_status> file::stat(std::string path) {
 task<> file::rename(std::string from, std::string to) {
   const std::string label = detail::path_label(from) + " to " + detail::path_label(to);
   const file_call call{.what = kind::rename, .path = from.c_str(), .new_path = to.c_str()};
-  const int outcome = co_await detail::perform(call);
+  const int outcome = co_await file_operation(call);
   if (outcome < 0) detail::io_failure("rename", label, outcome).raise();
 }
 
 task<> file::remove(std::string path) {
   const std::string label = detail::path_label(path);
   file_call call{.what = kind::remove, .path = path.c_str()};
-  int outcome = co_await detail::perform(call);
+  int outcome = co_await file_operation(call);
   if (outcome == -EISDIR) {
     call.flags = AT_REMOVEDIR;
-    outcome = co_await detail::perform(call);
+    outcome = co_await file_operation(call);
   }
   if (outcome < 0) detail::io_failure("remove", label, outcome).raise();
 }
@@ -298,25 +168,13 @@ const shared_file& file::checked() const {
   return shared_;
 }
 
-task<std::size_t> file::read(mutable_buffer into) { return read_next(checked(), into); }
-
-task<std::size_t> file::write(const_buffer bytes) { return write_next(checked(), bytes); }
-
-task<> file::write_all(const_buffer bytes) { return write_all_next(checked(), bytes); }
-
-task<std::size_t> file::read_at(std::uint64_t offset, mutable_buffer into) {
-  return read_range(checked(), offset, into);
-}
-
-task<> file::write_at(std::uint64_t offset, const_buffer bytes) {
-  return write_range(checked(), offset, bytes);
-}
+std::uint64_t size_when_opened(const file& opened) { return opened.checked()->first_size; }
 
 task<file_status> file::stat() { return stat_open(checked()); }
 
-task<> file::sync() { return sync_open(checked(), kind::sync); }
+task<> file::sync() { return call_on(checked(), "sync", {.what = kind::sync}); }
 
-task<> file::sync_data() { return sync_open(checked(), kind::sync_data); }
+task<> file::sync_data() { return call_on(checked(), "sync", {.what = kind::sync_data}); }
 
 ready_operation file::readable() { return ready_operation::to_read(checked()->ref); }
 

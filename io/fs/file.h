@@ -26,6 +26,7 @@
 
 #include <weft/core/task/task.h>
 #include <weft/io/driver/readiness.h>
+#include <weft/io/fs/internal/file_io.h>
 #include <weft/io/stream/buffer.h>
 
 namespace weft {
@@ -50,11 +51,11 @@ struct file_status {
   std::uint64_t inode;
 };
 
-namespace detail {
-class open_file;
-}
-
 class file {
+  template <returnable T>
+  using transfer = detail::file_io_operation<T>;
+  using call = detail::file_call::kind;
+
  public:
   // Like one that was moved from.
   file() = default;
@@ -78,15 +79,20 @@ class file {
   // A file, or an empty directory.
   static task<> remove(std::string path);
 
+  // These five give a count or nothing, and convert to tasks.
   // At the file's position, which they advance.
-  task<std::size_t> read(mutable_buffer into);
-  task<std::size_t> write(const_buffer bytes);
-  task<> write_all(const_buffer bytes);
+  transfer<std::size_t> read(mutable_buffer into) { return {checked(), {call::read, into}}; }
+  transfer<std::size_t> write(const_buffer bytes) { return {checked(), {call::write, bytes}}; }
+  transfer<void> write_all(const_buffer bytes) { return {checked(), {call::write, bytes, true}}; }
 
   // Fills the buffer, unless the file ends first. Gives how many bytes it read.
-  task<std::size_t> read_at(std::uint64_t offset, mutable_buffer into);
-  // Writes all. Cancellation: a part may have been written.
-  task<> write_at(std::uint64_t offset, const_buffer bytes);
+  transfer<std::size_t> read_at(std::uint64_t offset, mutable_buffer into) {
+    return {checked(), {call::read, into, true, offset}};
+  }
+  // Writes all. Cancellation: on a device, a part may have been written.
+  transfer<void> write_at(std::uint64_t offset, const_buffer bytes) {
+    return {checked(), {call::write, bytes, true, offset}};
+  }
 
   task<file_status> stat();
   // As fsync and fdatasync.
@@ -104,6 +110,8 @@ class file {
   [[nodiscard]] int native_handle() const;
 
  private:
+  friend std::uint64_t size_when_opened(const file& opened);
+
   explicit file(std::shared_ptr<detail::open_file> opened) noexcept : shared_(std::move(opened)) {}
   [[nodiscard]] const std::shared_ptr<detail::open_file>& checked() const;
 

@@ -4,21 +4,19 @@
 
 #include <exception>
 #include <stdexcept>
+#include <type_traits>
 
 #include <weft/sched/executor/internal/poller.h>
 #include <weft/sched/executor/report.h>
 
 namespace weft {
-namespace {
-
-constexpr const char* two_writers = "weft::buffered_writer: two Gs are writing at once";
-
-}  // namespace
 
 buffered_writer::buffered_writer(buffered_writer&& other) noexcept
     : sink_(std::move(other.sink_)),
       capacity_(other.capacity_),
-      bytes_(std::exchange(other.bytes_, {})),
+      bytes_(std::move(other.bytes_)),
+      allocated_(std::exchange(other.allocated_, 0)),
+      size_(std::exchange(other.size_, 0)),
       sent_(std::exchange(other.sent_, 0)),
       unfinished_flush_(other.unfinished_flush_),
       bypassed_(std::exchange(other.bypassed_, true)) {}
@@ -32,32 +30,39 @@ buffered_writer::~buffered_writer() {
 
 task<> buffered_writer::drain() {
   unfinished_flush_ = true;
-  while (pending() != 0) sent_ += co_await sink_.write(std::string_view(bytes_).substr(sent_));
-  bytes_.clear();
-  sent_ = 0;
+  while (pending() != 0) sent_ += co_await sink_.write(std::span(bytes_.get() + sent_, pending()));
+  size_ = sent_ = 0;
   unfinished_flush_ = false;
 }
 
-task<bool> buffered_writer::try_to_keep(const_buffer bytes) {
-  if (bytes_.size() + bytes.size() > capacity_) co_await drain();
-  if (bypassed_ || bytes.size() > capacity_) co_return false;
-  bytes_.append(bytes.data(), bytes.size());
-  co_return true;
+// It grows with need, since a server has many writers that send little.
+bool buffered_writer::grow_for(std::size_t count) {
+  if (count > capacity_ - size_) return false;
+  const std::size_t wanted = std::min(capacity_, std::max(size_ + count, 2 * allocated_));
+  auto grown = std::make_unique_for_overwrite<char[]>(wanted);  // NOLINT(*-avoid-c-arrays)
+  std::copy_n(bytes_.get(), size_, grown.get());
+  bytes_ = std::move(grown);
+  allocated_ = wanted;
+  return true;
 }
 
-task<std::size_t> buffered_writer::write(const_buffer bytes) {
-  const detail::exclusive::use mine(writing_, two_writers);
-  if (co_await try_to_keep(bytes)) co_return bytes.size();
-  co_return co_await sink_.write(bytes);
+template <returnable T>
+task<> detail::buffered_write<T>::wait() {
+  const exclusive::use mine(to_->writing_, buffered_writer::two_writers);
+  co_await to_->drain();
+  if (to_->find_room(bytes_.size())) co_return;
+  if constexpr (std::is_void_v<T>) {
+    to_->bypassed_ = true;
+    co_await to_->sink_.write_all(bytes_);
+    to_->bypassed_ = false;
+    sent_directly_ = bytes_.size();
+  } else {
+    sent_directly_ = co_await to_->sink_.write(bytes_);
+  }
 }
 
-task<> buffered_writer::write_all(const_buffer bytes) {
-  const detail::exclusive::use mine(writing_, two_writers);
-  if (co_await try_to_keep(bytes)) co_return;
-  bypassed_ = true;
-  co_await sink_.write_all(bytes);
-  bypassed_ = false;
-}
+template class detail::buffered_write<std::size_t>;
+template class detail::buffered_write<void>;
 
 task<> buffered_writer::flush() {
   const detail::exclusive::use mine(writing_, two_writers);

@@ -4,7 +4,6 @@
 
 #include <stdexcept>
 
-#include <weft/core/task/attempt.h>
 #include <weft/io/stream/internal/text_lines.h>
 
 namespace weft {
@@ -23,20 +22,34 @@ task<bool> drop_byte_order_mark(buffered_reader& source) {
 }
 
 // `Reader` is a buffered_reader, or a reference to one.
-template <readable_stream Reader>
-async_generator<std::string> each_line(Reader source, line_options settings) {
+template <std::constructible_from<std::string_view> Text, readable_stream Reader>
+async_generator<Text> each_line(Reader source, line_options settings) {
   if (!co_await drop_byte_order_mark(source)) co_return;
   for (std::uint64_t number = 1;; ++number) {
-    result<std::optional<std::string>> line = co_await attempt(source.read_line());
-    // A source may fail with that code too, and then there is no line to skip.
-    if (!line && line.error() == io_errc::too_long && source.buffered().size() > settings.limit) {
+    detail::record_read<Text> reading(source);
+    bool is_too_long = false;
+    try {
+      if (!reading.is_ready()) co_await reading.wait();
+    } catch (const std::system_error& error) {
+      // A source may fail with that code too, and then there is no line to skip.
+      is_too_long = error.code() == io_errc::too_long && source.buffered().size() > settings.limit;
+      if (!is_too_long) throw;
+    }
+    if (is_too_long) [[unlikely]] {
       detail::refuse_line(settings, number);
       co_await source.skip_line();
       continue;
     }
-    if (!line.value()) co_return;
-    co_yield std::move(*line.value());
+    std::optional<Text> line = reading.conclude();
+    if (!line) co_return;
+    co_yield std::move(*line);
   }
+}
+
+template <std::constructible_from<std::string_view> Text>
+async_generator<Text> each_line_of(any_reader source, line_options settings) {
+  buffered_reader reader(std::move(source), {.limit = settings.limit, .buffer_size = 64 * 1024});
+  return each_line<Text, buffered_reader>(std::move(reader), std::move(settings));
 }
 
 }  // namespace
@@ -50,12 +63,19 @@ void detail::refuse_line(const line_options& settings, std::uint64_t number) {
 }
 
 async_generator<std::string> lines(any_reader source, line_options settings) {
-  buffered_reader reader(std::move(source), {.limit = settings.limit, .buffer_size = 64 * 1024});
-  return each_line<buffered_reader>(std::move(reader), std::move(settings));
+  return each_line_of<std::string>(std::move(source), std::move(settings));
 }
 
 async_generator<std::string> lines(buffered_reader& source) {
-  return each_line<buffered_reader&>(source, {.limit = source.limit()});
+  return each_line<std::string, buffered_reader&>(source, {.limit = source.limit()});
+}
+
+async_generator<std::string_view> line_views(any_reader source, line_options settings) {
+  return each_line_of<std::string_view>(std::move(source), std::move(settings));
+}
+
+async_generator<std::string_view> line_views(buffered_reader& source) {
+  return each_line<std::string_view, buffered_reader&>(source, {.limit = source.limit()});
 }
 
 async_generator<std::string> chunks(any_reader source, std::size_t most) {

@@ -126,15 +126,24 @@ class any_reader {
   task<> close() { return held().close(); }
 
  private:
+  friend class buffered_reader;
+  // A guess at how many bytes the stream has in all, or 0.
+  std::uint64_t expected_size() { return held().expected_size(); }
+
   struct interface {
     virtual ~interface() = default;
     virtual task<std::size_t> read(mutable_buffer into) = 0;
+    virtual std::uint64_t expected_size() = 0;
     virtual task<> close() = 0;
   };
   template <readable_stream S>
   struct model final : interface {
     explicit model(S&& given) : source(std::forward<S>(given)) {}
     task<std::size_t> read(mutable_buffer into) override { co_return co_await source.read(into); }
+    std::uint64_t expected_size() override {
+      if constexpr (requires { size_when_opened(source); }) return size_when_opened(source);
+      return 0;
+    }
     task<> close() override { return close_stream(source); }
     S source;
   };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <stdexcept>
 
@@ -27,6 +28,9 @@ failure io_failure(std::string_view operation, const address& where, int outcome
 
 std::string path_label(std::string_view path) {
   constexpr std::size_t shown = 300;
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (path.size() <= shown && std::ranges::all_of(path, is_plain))
+    return fmt::format("\"{}\"", path);
   std::string label =
       fmt::format("{:?}{}", path.substr(0, shown), path.size() > shown ? "..." : "");
   if (path.find('\0') != std::string_view::npos)

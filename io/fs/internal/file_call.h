@@ -1,4 +1,4 @@
-// One system call on a file or a path.
+// A system call on a file or a path.
 #pragma once
 
 #include <fcntl.h>
@@ -21,8 +21,11 @@ struct file_call {
   int flags = 0;
   unsigned mode = 0;
   void* data = nullptr;  // for stat, a struct statx
-  std::uint32_t size = 0;
+  std::size_t size = 0;
   std::uint64_t offset = at_position;
+  // A read or a write is repeated until it has moved `size` bytes, or moves none.
+  bool whole = false;
+  bool may_be_cached = true;
 };
 
 }  // namespace weft::detail

@@ -5,15 +5,36 @@
 // Cancellation: a call that the kernel has begun is waited for, and its result given.
 #pragma once
 
-#include <weft/core/task/task.h>
-#include <weft/io/driver/internal/endpoint.h>
+#include <cstddef>
+
 #include <weft/io/fs/internal/file_call.h>
+#include <weft/sched/executor/internal/blocking_call.h>
 
 namespace weft::detail {
 
-// Gives the call's result, or a negated errno.
-task<int> perform(file_call call);
-// The same on an open file, which stays open until the call has ended.
-task<int> perform_on(endpoint_ref target, file_call call);
+class [[nodiscard("it must be awaited")]] file_operation final : public blocking_call {
+ public:
+  explicit file_operation(const file_call& call) noexcept : call_(call) {}
+
+  // Gives a descriptor for an open, otherwise 0; or a negated errno.
+  result<int> finish() const noexcept;
+  // How many bytes it has read or written, also if it failed.
+  [[nodiscard]] std::size_t moved() const noexcept { return moved_; }
+
+ private:
+  bool enlist() override;
+  void invoke() override;
+  void fail(failure error) noexcept override;
+  void request_stop() noexcept override {}
+  [[nodiscard]] const char* waits_for() const noexcept override { return "a file"; }
+  [[nodiscard]] call_history& history() const noexcept override;
+
+  // True if the read or write is over with that many more bytes.
+  bool advance(std::size_t count) noexcept;
+
+  file_call call_;  // what is left of it
+  std::size_t moved_ = 0;
+  int outcome_ = 0;
+};
 
 }  // namespace weft::detail

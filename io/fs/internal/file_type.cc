@@ -27,10 +27,7 @@ WEFT_PER_THREAD bool can_be_polled(int descriptor) noexcept {
   return epoll_ctl(descriptor, EPOLL_CTL_ADD, descriptor, &nothing) != 0 && errno == EINVAL;
 }
 
-}  // namespace
-
-file_type type_of(int descriptor) noexcept {
-  const struct statx found = type_and_size(descriptor);
+file_type type_of(int descriptor, const struct statx& found) noexcept {
   switch (found.stx_mode & S_IFMT) {
     case S_IFDIR: return file_type::directory;
     case S_IFSOCK: return file_type::socket;
@@ -44,6 +41,13 @@ file_type type_of(int descriptor) noexcept {
       if (!can_be_polled(descriptor)) return file_type::disk;
       return isatty(descriptor) != 0 ? file_type::terminal : file_type::device;
   }
+}
+
+}  // namespace
+
+file_facts examine(int descriptor) noexcept {
+  const struct statx found = type_and_size(descriptor);
+  return {type_of(descriptor, found), found.stx_size};
 }
 
 bool has_offsets(int descriptor, file_type type) noexcept {

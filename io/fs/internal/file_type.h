@@ -14,8 +14,13 @@ enum class file_type : std::uint8_t {
   device,  // anything else that can be polled: an eventfd, inotify, /dev/kmsg, a tracing pipe
 };
 
+struct file_facts {
+  file_type type;
+  std::uint64_t size;
+};
+
 // One that is not open counts as `disk`.
-file_type type_of(int descriptor) noexcept;
+file_facts examine(int descriptor) noexcept;
 
 // Whether pread and pwrite heed their offset.
 bool has_offsets(int descriptor, file_type type) noexcept;

@@ -28,7 +28,7 @@ growing_file::growing_file(file opened, const file_status& status, std::string l
       status_(status),
       label_(std::move(label)),
       is_stream_(status.kind != file_kind::regular ||
-                 type_of(file_.native_handle()) != file_type::disk) {}
+                 examine(file_.native_handle()).type != file_type::disk) {}
 
 task<growing_file> growing_file::open(std::string path) {
   file opened = co_await file::open(path);
@@ -119,14 +119,15 @@ task<std::string_view> growing_file::read_once(std::uint64_t offset) {
   const file_call call{.what = file_call::kind::read,
                        .target = file_.native_handle(),
                        .data = buffer_.data(),
-                       .size = static_cast<std::uint32_t>(buffer_.size()),
+                       .size = buffer_.size(),
                        .offset = offset};
-  const int count = co_await perform(call);
-  has_writer_ = count != 0;
+  file_operation reading(call);
+  const int outcome = co_await reading;
+  has_writer_ = outcome != 0 || reading.moved() != 0;
   // On NFS, a file that another host has rotated away is stale.
-  if (count == -EAGAIN || count == -ESTALE) co_return {};
-  if (count < 0) co_return failing{io_failure("follow", label_, count)};
-  co_return std::string_view(buffer_.data(), static_cast<std::size_t>(count));
+  if (outcome == -EAGAIN || outcome == -ESTALE) co_return {};
+  if (outcome < 0) co_return failing{io_failure("follow", label_, outcome)};
+  co_return std::string_view(buffer_.data(), reading.moved());
 }
 
 }  // namespace weft::detail

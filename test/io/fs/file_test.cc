@@ -9,6 +9,7 @@
 
 #include <array>
 #include <bit>
+#include <csignal>
 #include <vector>
 
 #include <weft/core/task/attempt.h>
@@ -20,6 +21,7 @@
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/child_process.h>
 #include <weft/test/support/io.h>
+#include <weft/test/support/pattern.h>
 #include <weft/test/support/process.h>
 
 namespace weft {
@@ -129,6 +131,70 @@ TEST_CASE("timeouts that race a file's opens and reads lose no byte and no descr
     CHECK(got == text);
   });
   CHECK(test::open_descriptors() == before);
+}
+
+TEST_CASE("Gs that share a file are served in turn, whether or not they find it busy") {
+  constexpr std::size_t block = 3000;
+  constexpr std::size_t rounds = 200;
+  const auto share = [] {
+    const scratch_directory scratch;
+    file out = wait(file::open(scratch / "a", file_mode::write));
+    const auto write_blocks = [&](char letter) -> task<> {
+      const std::string bytes(block, letter);
+      for (std::size_t round = 0; round < rounds; ++round) co_await out.write_all(bytes);
+    };
+    wait(when_all(go(write_blocks, 'a'), go(write_blocks, 'b'), go(write_blocks, 'c')));
+
+    file in = wait(file::open(scratch / "a"));
+    const auto count_blocks = [&]() -> task<std::size_t> {
+      std::size_t count = 0;
+      for (std::string got(block, '-'); co_await in.read(got) == block; ++count)
+        CHECK(got.find_first_not_of(got[0]) == std::string::npos);
+      co_return count;
+    };
+    const auto [one, other] = wait(when_all(go(count_blocks), go(count_blocks)));
+    CHECK(one + other == 3 * rounds);
+  };
+  in_a_fiber(share, {.procs = 2});
+}
+
+TEST_CASE("a read that is only partly cached is whole, and a file is read on after its end") {
+  in_a_fiber([] {
+    const scratch_directory scratch;
+    const std::string whole = test::pattern(200'000);
+    file data = wait(file::open(scratch / "a", file_mode::update));
+    for (std::size_t at = 0; at < whole.size(); at += 4000)
+      wait(data.write_at(at, std::string_view(whole).substr(at, 4000)));
+    wait(data.sync());
+    posix_fadvise(data.native_handle(), 65'536, 0, POSIX_FADV_DONTNEED);
+    std::string got(whole.size() + 1, '-');
+    CHECK(wait(data.read_at(0, got)) == whole.size());
+    CHECK((got == whole + '-'));
+
+    CHECK(wait(data.read(got)) == whole.size());
+    CHECK(wait(data.read(got)) == 0);
+    append_to(scratch / "a", "more");
+    CHECK(wait(data.read(got)) == 4);
+  });
+}
+
+TEST_CASE("a write_all that the disk cuts short fails, and so do later writes") {
+  const test::child_outcome child = test::in_child_process([] {
+    (void)std::signal(SIGXFSZ, SIG_IGN);
+    const auto verdict = []() -> task<int> {
+      const scratch_directory scratch;
+      file data = co_await file::open(scratch / "a", file_mode::write);
+      const test::lowered_limit small_files(RLIMIT_FSIZE, 4);
+      const result<> at_offset = co_await attempt(data.write_at(2, "abc"));
+      if (at_offset.error() != std::errc::file_too_large) co_return 1;
+      const result<> cut = co_await attempt(data.write_all("abcdef"));
+      if (cut.error() != std::errc::file_too_large) co_return 2;
+      const result<> next = co_await attempt(data.write_all("g"));
+      co_return next.error() == std::errc::broken_pipe ? 0 : 3;
+    };
+    _exit(run(verdict));
+  });
+  CHECK(child.exit_code == 0);
 }
 
 // As standard output and standard error are, after `> log 2>&1`.

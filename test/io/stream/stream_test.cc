@@ -20,6 +20,7 @@
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/io.h>
 #include <weft/test/support/runtime.h>
+#include <weft/test/support/scripted_stream.h>
 #include <weft/test/support/stream_conformance.h>
 #include <weft/test/support/tcp.h>
 
@@ -32,6 +33,7 @@ using test::check_one_way_stream;
 using test::check_stream;
 using test::message_of;
 using test::on_each_poller;
+using test::scripted;
 using texts = std::vector<std::string>;
 
 static_assert(stream<tcp_stream> && stream<unix_stream> && stream<memory_stream> && stream<file>);
@@ -215,20 +217,6 @@ TEST_CASE("copy joins streams of different kinds, from a fiber too") {
     CHECK(std::get<2>(all) == sent.size());
   });
 }
-
-// Gives a text, at most `step` bytes at a time.
-struct scripted {
-  task<std::size_t> read(mutable_buffer into) {
-    const std::size_t count = text.copy(into.data(), std::min(into.size(), step), at);
-    at += count;
-    co_return count;
-  }
-  void close() {}
-
-  std::string text;
-  std::size_t step = SIZE_MAX;
-  std::size_t at = 0;
-};
 
 texts all_of(async_generator<std::string> source) {
   texts all;
