@@ -23,25 +23,28 @@
 #include <vector>
 
 #include <weft/core/pipeline/stages.h>
+#include <weft/sched/cancel/finally.h>
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/pipeline/internal/feeder.h>
+#include <weft/sched/pipeline/internal/item_queue.h>
+#include <weft/sched/pipeline/internal/rendezvous.h>
 
 namespace weft {
 namespace detail {
 
 template <yieldable T>
-task<> pump_all(std::vector<async_generator<T>> inputs, conveyor<T>& out) {
+task<> pump_all(std::vector<feeder_input<T>> inputs, rendezvous<T>& out) {
   co_await crew::run([&](crew& pumps) -> task<> {
-    for (async_generator<T>& input : inputs) pumps.go(pump(std::move(input), out));
+    for (feeder_input<T>& input : inputs) pumps.go(out.fill_from(std::move(input)));
     co_return;
   });
 }
 
 template <yieldable T>
-auto merge_inputs(std::vector<async_generator<T>> inputs) {
-  const auto start = [](std::vector<async_generator<T>> given) {
-    const auto out = std::make_shared<conveyor<T>>();
-    return start_feeder(pump_all(std::move(given), *out), out, unload(*out));
+auto merge_inputs(std::vector<feeder_input<T>> inputs) {
+  const auto start = [](std::vector<feeder_input<T>> given) {
+    const auto out = std::make_shared<rendezvous<T>>();
+    return start_feeder(pump_all(std::move(given), *out), out);
   };
   return pipeline(concurrent_source<T, decltype(start)>(std::move(inputs), start));
 }
@@ -52,9 +55,9 @@ auto merge_inputs(std::vector<async_generator<T>> inputs) {
 // is ready. Throws std::invalid_argument if `size` is negative.
 auto buffer(std::integral auto size) {
   return detail::concurrent_stage([size = detail::at_least(0, size, "buffer: the size")]<class T>(
-                                      async_generator<T> input) {
-    const auto out = std::make_shared<detail::conveyor<T>>(size);
-    return detail::start_feeder(detail::pump(std::move(input), *out), out, detail::unload(*out));
+                                      detail::feeder_input<T> input) {
+    const auto out = std::make_shared<detail::item_queue<T>>(size);
+    return detail::start_feeder(out->fill_from(std::move(input)), out);
   });
 }
 
@@ -65,9 +68,9 @@ auto merge(First&& first, Second&& second, Rest&&... rest) {
   using item =
       detail::owned_t<detail::common_item<detail::source_for<First>, detail::source_for<Second>,
                                           detail::source_for<Rest>...>>;
-  std::vector<async_generator<item>> inputs;
+  std::vector<detail::feeder_input<item>> inputs;
   const auto add = [&](auto part) {
-    inputs.push_back(detail::as_async_generator<item>(std::move(part)));
+    inputs.emplace_back(std::in_place, std::move(part));
   };
   add(detail::to_source(std::forward<First>(first)));
   add(detail::to_source(std::forward<Second>(second)));
@@ -78,10 +81,10 @@ auto merge(First&& first, Second&& second, Rest&&... rest) {
 // The same for any number of generators or pipelines of one type.
 template <detail::generator_like Items>
 auto merge(std::vector<Items> all) {
-  std::vector<async_generator<detail::kept_item<detail::source_for<Items>>>> inputs;
+  std::vector<detail::feeder_input<detail::kept_item<detail::source_for<Items>>>> inputs;
   inputs.reserve(all.size());
   for (Items& each : all)
-    inputs.push_back(detail::feeder_input(detail::to_source(std::move(each))));
+    inputs.emplace_back(std::in_place, detail::to_source(std::move(each)));
   return detail::merge_inputs(std::move(inputs));
 }
 
@@ -100,12 +103,13 @@ auto merge(Other&& other) {
 // fails the scope, as any child's does.
 inline auto run_in(scope& owner) {
   return stage([&owner]<class Up>(Up upstream) {
-    const auto out = std::make_shared<detail::conveyor<detail::kept_item<Up>>>();
+    using item = detail::kept_item<Up>;
+    const auto out = std::make_shared<detail::rendezvous<item>>();
     // The child hands back its item itself, since a reader that is dropped does not.
-    task<> work = finally(detail::pump(detail::feeder_input(std::move(upstream)), *out),
-                          [&left = out->left] { left.hand_back(); });
+    task<> work = finally(out->fill_from({std::in_place, std::move(upstream)}),
+                          [&from = *out] { detail::hand_back_unused(from); });
     detail::running_feeder feeder(owner.go(detail::feed(std::move(work), out)));
-    return detail::closing_early(detail::read_feeder(std::move(feeder), out, detail::unload(*out)));
+    return detail::as_async_generator<item>(detail::feeder_reader(std::move(feeder), out));
   });
 }
 

@@ -1,4 +1,5 @@
-// parallel_map(limit, function): map(), with up to `limit` calls at once, each in a G of its own.
+// parallel_map(limit, function): map(), with up to `limit` calls at once, in as many Gs. Each call
+// begins with the task_locals that its item was made with.
 //
 // It is a concurrent stage: see <weft/sched/pipeline/concurrent.h>. An item counts against the
 // limit from before it is made until its result has been taken, so a slow consumer holds back the
@@ -14,7 +15,7 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,9 +23,9 @@
 
 #include <weft/core/pipeline/internal/callback.h>
 #include <weft/core/pipeline/internal/count.h>
+#include <weft/sched/executor/task_local.h>
 #include <weft/sched/pipeline/internal/feeder.h>
-#include <weft/sched/sync/event.h>
-#include <weft/sched/sync/semaphore.h>
+#include <weft/sched/pipeline/internal/job_queue.h>
 
 namespace weft {
 
@@ -32,6 +33,7 @@ enum class order : bool { as_given, as_finished };
 
 namespace detail {
 
+// The conveyor of parallel_map(), and its Gs: see job_queue.h.
 template <yieldable T, class Function>
 class parallel_mapper {
   using given = given_to<const Function, T>;
@@ -42,18 +44,36 @@ class parallel_mapper {
  public:
   using item_type = owned_t<typename call_type::item_type>;
 
-  parallel_mapper(Function function, std::size_t limit, order delivery)
-      : function_(std::move(function)),
-        room_(static_cast<std::ptrdiff_t>(limit)),
-        delivery_(delivery) {}
+  parallel_mapper(std::size_t limit, order delivery) : queue_(limit, delivery == order::as_given) {}
 
-  static task<> run(Function function, std::size_t limit, order delivery, async_generator<T> input,
-                    conveyor<item_type>& out) {
-    parallel_mapper self(std::move(function), limit, delivery);
-    // An error from the input is held back until the calls before it have delivered.
+  item_type* take() noexcept {
+    if (taken_ != nullptr) taken_->made.reset();
+    taken_ = static_cast<typed_job*>(queue_.take(taken_));
+    return taken_ != nullptr ? std::addressof(*taken_->made) : nullptr;
+  }
+  [[nodiscard]] const receipt& item_receipt() const noexcept { return taken_->from.changed(); }
+  [[nodiscard]] bool is_drained() const noexcept { return queue_.is_drained(); }
+  job_queue::turn wait() noexcept { return queue_.wait_for_result(); }
+  void keep_unused(unused_items& all) {
+    while (auto* const each = static_cast<typed_job*>(queue_.pop_unclaimed()))
+      all.keep(*each->item, each->from);
+    for (typed_job& each : jobs_)
+      if (each.at == job::phase::done || each.was_cancelled) all.drop(each.from);
+    jobs_.clear();
+  }
+  void close() noexcept { queue_.close(); }
+
+  task<> fill_from(feeder_input<T> input, Function function) {
+    // An error from the input is held back until the calls before it have ended.
     failure of_input;
-    const auto dispatch = [&](crew& calls) -> task<> {
-      of_input = co_await failure_of(then_close(self.start_calls(calls, input, out), input));
+    const auto dispatch = [&](crew& workers) -> task<> {
+      dispatcher to{*this, workers, function};
+      const auto push_all = [&]() -> task<> {
+        const failure ended = co_await failure_of(push_each(input, to));
+        queue_.end_input();
+        if (ended) ended.raise();
+      };
+      of_input = co_await failure_of(input.close_after(push_all()));
     };
     failure errors = co_await failure_of(crew::run(dispatch));
     errors.merge(std::move(of_input));
@@ -61,58 +81,76 @@ class parallel_mapper {
   }
 
  private:
-  // In order, each call is told by the one before it when it may deliver.
-  using baton = std::shared_ptr<event>;
-
-  // What a call knows of its item's place in the stream.
-  struct place {
+  struct typed_job : job {
+    bool was_cancelled = false;
     receipt from;
-    std::uint64_t rank;
-    baton previous, mine;
+    std::optional<T> item;
+    std::optional<item_type> made;
+    saved_bindings task_locals;
   };
 
-  task<> start_calls(crew& calls, async_generator<T>& input, conveyor<item_type>& out) {
-    baton previous;
-    for (std::uint64_t rank = leftovers::with_feeder;; ++rank) {
-      co_await room_.acquire();
-      std::optional<T> item = co_await input.next();
-      if (!item) break;
-      baton mine = delivery_ == order::as_given ? std::make_shared<event>() : nullptr;
-      place at{generator_access::item_receipt(input), rank, std::exchange(previous, mine), mine};
-      calls.go(call(std::move(*item), std::move(at), out));
+  // For push_each().
+  struct dispatcher {
+    bool push(T& item, const receipt& from) {
+      typed_job& added = spare != nullptr ? *spare : mapper.jobs_.emplace_back();
+      added.item.emplace(std::move(item));
+      if (added.from != from) added.from = from;
+      added.task_locals = {};
+      const job_queue::addition next = mapper.queue_.add(added);
+      spare = static_cast<typed_job*>(next.spare);
+      if (next.needs_worker) workers.go(mapper.work(function));
+      return next.has_room;
     }
-  }
+    job_queue::turn wait_for_room() noexcept { return mapper.queue_.wait_for_room(); }
+    // Nobody else takes what it has waited for.
+    static bool has_room() noexcept { return true; }
 
-  task<> call(T item, place at, conveyor<item_type>& out) {
-    if (at.from && current_strand()->is_cancelled()) {
-      out.left.keep(item, at.from, at.rank);
-      throw cancelled{};
-    }
-    call_type function(std::cref(function_));
-    item_pointer<typename call_type::item_type> made = nullptr;
-    failure failed;
-    try {
-      while (!co_await one_turn(
-          [&](strand_turn& turn) { made = function.call(turn, static_cast<given>(item)); })) {
+    parallel_mapper& mapper;
+    crew& workers;
+    const Function& function;
+    typed_job* spare = nullptr;
+  };
+
+  task<> work(const Function& shared) {
+    call_type function(std::cref(shared));
+    call_timer calls;
+    typed_job* present = nullptr;
+    // Goes on for as long as there is a job, and no call waits.
+    const auto make_calls = [&](strand_turn& turn) {
+      while (present != nullptr) {
+        if (!function.waiting()) {
+          present->task_locals.restore();
+          calls.begin();
+        }
+        auto* const made = function.call(turn, static_cast<given>(*present->item));
+        if (turn.waiting) return;
+        calls.end();
+        present->made.emplace(hand_over<typename call_type::item_type>(made));
+        function.clear();
+        present->item.reset();
+        present = static_cast<typed_job*>(queue_.finish(*present, calls, routine::of(turn.self)));
       }
-    } catch (...) {
-      failed = failure::current();
+    };
+
+    failure failed;
+    for (bool has_finished_one = false; !failed; has_finished_one = true) {
+      present = static_cast<typed_job*>(co_await queue_.next(calls, has_finished_one));
+      if (present == nullptr) co_return;
+      try {
+        while (!co_await one_turn(make_calls)) {
+        }
+      } catch (...) {
+        failed = failure::current();
+      }
     }
-    if (at.previous) failed.merge(co_await failure_of(at.previous->wait()));
-    if (!failed) {
-      typename conveyor<item_type>::entry delivered(
-          item_type(hand_over<typename call_type::item_type>(made)), at.from.changed());
-      failed = co_await failure_of(out.queue.send(std::move(delivered)));
-    }
-    if (failed.is_cancellation()) out.left.keep(item, at.from.changed(), at.rank);
-    if (failed) failed.raise();
-    if (at.mine) at.mine->set();
-    room_.release();
+    failed.merge(co_await failure_of(job_queue::place_of_failure(queue_, *present)));
+    present->was_cancelled = failed.is_cancellation();
+    failed.raise();
   }
 
-  const Function function_;
-  semaphore room_;
-  order delivery_;
+  job_queue queue_;
+  std::deque<typed_job> jobs_;  // the dispatcher's, until the feeder has ended
+  alignas(64) typed_job* taken_ = nullptr;
 };
 
 }  // namespace detail
@@ -122,12 +160,9 @@ template <std::move_constructible Function>
 auto parallel_map(std::integral auto limit, Function function, order delivery = order::as_given) {
   return detail::concurrent_stage([limit = detail::at_least(1, limit, "parallel_map: the limit"),
                                    function = std::move(function),
-                                   delivery]<class T>(async_generator<T> input) mutable {
-    using mapper = detail::parallel_mapper<T, Function>;
-    const auto out = std::make_shared<detail::conveyor<typename mapper::item_type>>();
-    return detail::start_feeder(
-        mapper::run(std::move(function), limit, delivery, std::move(input), *out), out,
-        detail::unload(*out));
+                                   delivery]<class T>(detail::feeder_input<T> input) mutable {
+    const auto out = std::make_shared<detail::parallel_mapper<T, Function>>(limit, delivery);
+    return detail::start_feeder(out->fill_from(std::move(input), std::move(function)), out);
   });
 }
 

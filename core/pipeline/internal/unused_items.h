@@ -35,8 +35,10 @@ class unused_items {
         }
       }
     }
-    if (from) ++dropped_;
+    drop(from);
   }
+  // For one that is gone, or has been changed.
+  void drop(const receipt& from) noexcept { dropped_ += from ? 1 : 0; }
   void append(unused_items newer);
 
   // In a G. Reports the number of those that cannot go back as items_dropped.

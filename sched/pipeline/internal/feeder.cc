@@ -65,12 +65,11 @@ void running_feeder::cancel() noexcept {
     handle_.cancel();
 }
 
-task<> running_feeder::join(bool drained, failure so_far) {
+task<> running_feeder::join(bool drained) {
   if (!drained) cancel();
   failure ended = co_await failure_of(shield(handle_));
   // Behind its shield, the feeder could not tell that it was about to be cancelled.
-  if (drained || ended.is_error()) so_far.merge(cancelled_with_sender(std::move(ended)));
-  if (so_far) so_far.raise();
+  if (ended && (drained || ended.is_error())) cancelled_with_sender(std::move(ended)).raise();
 }
 
 }  // namespace weft::detail

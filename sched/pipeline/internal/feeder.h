@@ -1,7 +1,7 @@
 // How a concurrent stage runs.
 //
-// A G of its own, the feeder, owns everything upstream and sends the stage's items to a channel.
-// The consumer reads that channel. The feeder closes it as the last thing that it does, however it
+// A G of its own, the feeder, owns everything upstream and puts the stage's items on a conveyor.
+// The consumer reads that. The feeder closes it as the last thing that it does, however it
 // ends, and the consumer then joins the feeder. So an error arrives behind the items that came
 // before it, and a feeder that was cancelled never looks like one that finished.
 //
@@ -24,54 +24,18 @@
 #include <vector>
 
 #include <weft/core/pipeline/pipeline.h>
-#include <weft/sched/cancel/finally.h>
 #include <weft/sched/cancel/scope.h>
-#include <weft/sched/channel/channel.h>
 #include <weft/sched/executor/join_handle.h>
 #include <weft/sched/pipeline/channels.h>
 #include <weft/sched/pipeline/internal/conveyor.h>
 
 namespace weft::detail {
 
-template <source Upstream>
-using kept_item = owned_t<item_of<Upstream>>;
-
-// The upstream as a feeder takes it. Feeders are thus made once for each type of item, and not for
-// each pipeline.
-template <source Upstream, yieldable T = kept_item<Upstream>>
-async_generator<T> feeder_input(Upstream upstream) {
-  return as_async_generator<T>(std::move(upstream));
-}
-
-// Awaits `work`, which reads `input`, and then closes that.
-template <yieldable T>
-task<> then_close(task<> work, async_generator<T>& input) {
-  return finally(std::move(work), [&input] { return input.close(); });
-}
-
-template <yieldable T>
-task<> load(async_generator<T>& input, conveyor<T>& out) {
-  while (std::optional<T> item = co_await input.next()) {
-    typename conveyor<T>::entry next(std::move(*item), generator_access::item_receipt(input));
-    try {
-      co_await out.queue.send(std::move(next));
-    } catch (...) {
-      out.keep(next, leftovers::with_feeder);  // NOLINT(bugprone-use-after-move): it was not sent
-      throw;
-    }
-  }
-}
-
-template <yieldable T>
-task<> pump(async_generator<T> input, conveyor<T>& out) {
-  co_await then_close(load(input, out), input);
-}
-
 // A feeder. It shares the conveyor that `work` refers to, since its consumer may be dropped first.
-template <yieldable T>
-task<> feed(task<> work, std::shared_ptr<conveyor<T>> out) {
+template <conveyor Conveyor>
+task<> feed(task<> work, std::shared_ptr<Conveyor> out) {
   const failure ended = co_await failure_of(std::move(work));
-  out->queue.close();
+  out->close();
   if (ended) ended.raise();
 }
 
@@ -102,9 +66,9 @@ class running_feeder {
   running_feeder(running_feeder&&) noexcept = default;
   ~running_feeder() { cancel(); }
 
-  // Waits for it to end, and throws `so_far` merged with its error. Unless all of its items were
-  // read, it is cancelled first.
-  task<> join(bool drained, failure so_far);
+  // Waits for it to end, and throws its error. Unless all of its items were read, it is cancelled
+  // first.
+  task<> join(bool drained);
 
  private:
   void cancel() noexcept;
@@ -113,72 +77,106 @@ class running_feeder {
   join_handle<> handle_;
 };
 
-// The items of `reader`, which reads the conveyor that `feeder` fills.
-template <yieldable Sent, yieldable T>
-async_generator<T> read_feeder(running_feeder feeder, std::shared_ptr<conveyor<Sent>> from,
-                               async_generator<T> reader) {
-  failure errors;
-  bool drained = false;
-  try {
-    co_yield exit_point();
-    co_yield yield_from(std::move(reader));
-    drained = true;
-  } catch (const generator_exit&) {  // NOLINT(bugprone-empty-catch): `drained` tells
-  } catch (...) {
-    errors = failure::current();
-  }
-  errors = co_await failure_of(feeder.join(drained, std::move(errors)));
-  from->hand_back();
-  if (errors) errors.raise();
+template <conveyor Conveyor>
+void hand_back_unused(Conveyor& from) {
+  unused_items all;
+  from.keep_unused(all);
+  all.hand_back();
 }
 
-// The source of a concurrent stage. `Start` takes the inputs when the first item is asked for, and
-// gives the generator to read.
-template <yieldable In, class Start,
-          class Items = std::invoke_result_t<Start&, std::vector<async_generator<In>>>>
-class concurrent_source {
+// The source that reads the conveyor which a feeder fills.
+template <conveyor Conveyor>
+class feeder_reader {
  public:
-  using item_type = typename Items::item_type;
+  using item_type = typename Conveyor::item_type;
   static constexpr bool waits = true;
   static constexpr bool concurrent = true;
 
-  concurrent_source(std::vector<async_generator<In>> inputs, Start start)
+  feeder_reader(running_feeder feeder, std::shared_ptr<Conveyor> from) noexcept
+      : from_(std::move(from)), feeder_(std::move(feeder)) {}
+
+  item_type* pull(strand_turn& turn) {
+    if (waiting_.waiting()) [[unlikely]] {
+      waiting_.finish().value();
+    } else if (joining_.waiting()) [[unlikely]] {
+      return end(turn);
+    } else {
+      if (!checkpoint_.pass(turn)) return nullptr;
+      stop_this_g_if_cancelled(turn);
+    }
+    for (;;) {
+      if (item_type* const item = from_->take()) [[likely]]
+        return item;
+      if (from_->is_drained()) return end(turn);
+      if (!waiting_.ready(turn, [this] { return from_->wait(); })) return nullptr;
+      waiting_.finish().value();
+    }
+  }
+  const receipt& item_receipt() { return from_->item_receipt(); }
+
+  bool close(strand_turn& turn, failure& errors) { return join(turn, errors, false); }
+
+ private:
+  item_type* end(strand_turn& turn) {
+    if (failure errors; join(turn, errors, true) && errors) errors.raise();
+    return nullptr;
+  }
+
+  bool join(strand_turn& turn, failure& errors, bool drained) {
+    if (from_ == nullptr) return true;
+    if (!joining_.settle(turn, errors, [&] { return feeder_.join(drained); })) return false;
+    hand_back_unused(*std::exchange(from_, nullptr));
+    return true;
+  }
+
+  std::shared_ptr<Conveyor> from_;
+  running_feeder feeder_;
+  polled<decltype(std::declval<Conveyor&>().wait())> waiting_;
+  polled<task<>> joining_;
+  checkpoint checkpoint_;
+};
+
+// Starts `work`, which fills `out`, as a feeder.
+template <conveyor Conveyor>
+feeder_reader<Conveyor> start_feeder(task<> work, const std::shared_ptr<Conveyor>& out) {
+  return {running_feeder(feed(std::move(work), out)), out};
+}
+
+// The source of a concurrent stage. `Start` takes the inputs when the first item is asked for, and
+// gives the feeder_reader.
+template <yieldable In, class Start,
+          source Reader = std::invoke_result_t<Start&, std::vector<feeder_input<In>>>>
+class concurrent_source : public source_of_items<item_of<Reader>, true, Reader> {
+ public:
+  concurrent_source(std::vector<feeder_input<In>> inputs, Start start)
       : inputs_(std::move(inputs)), start_(std::move(start)) {}
 
-  item_pointer<item_type> pull(strand_turn& turn) {
-    if (!items_) items_.emplace(start_(std::exchange(inputs_, {})));
-    return items_->pull(turn);
+  item_of<Reader>* pull(strand_turn& turn) {
+    if (!reader_) [[unlikely]]
+      reader_.emplace(start_(std::exchange(inputs_, {})));
+    return reader_->pull(turn);
   }
-  const receipt& item_receipt() { return items_->item_receipt(); }
+  const receipt& item_receipt() { return reader_->item_receipt(); }
 
   bool close(strand_turn& turn, failure& errors) {
     for (; !inputs_.empty(); inputs_.pop_back())
-      if (!closing_.settle(turn, errors, [this] { return inputs_.back().close(); })) return false;
-    return !items_ || items_->close(turn, errors);
+      if (!inputs_.back().close(turn, errors)) return false;
+    return !reader_ || reader_->close(turn, errors);
   }
 
  private:
-  std::vector<async_generator<In>> inputs_;
+  std::vector<feeder_input<In>> inputs_;
   Start start_;
-  std::optional<async_generator_source<Items>> items_;
-  polled<typename async_generator<In>::close_operation> closing_;
+  std::optional<Reader> reader_;
 };
 
-// Starts `work`, which sends to `out`, as a feeder.
-template <yieldable Sent, yieldable T>
-async_generator<T> start_feeder(task<> work, const std::shared_ptr<conveyor<Sent>>& out,
-                                async_generator<T> reader) {
-  running_feeder feeder(feed(std::move(work), out));
-  return closing_early(read_feeder(std::move(feeder), out, std::move(reader)));
-}
-
-// A concurrent stage with one input: `start` takes it as an async_generator.
+// A concurrent stage with one input: `start` takes it as a feeder_input.
 template <std::move_constructible Start>
 auto concurrent_stage(Start start) {
   return stage([start = std::move(start)]<class Up>(Up upstream) mutable {
-    using inputs = std::vector<async_generator<kept_item<Up>>>;
+    using inputs = std::vector<feeder_input<kept_item<Up>>>;
     inputs only;
-    only.push_back(feeder_input(std::move(upstream)));
+    only.emplace_back(std::in_place, std::move(upstream));
     auto start_only = [start = std::move(start)](inputs given) mutable {
       return start(std::move(given.front()));
     };
