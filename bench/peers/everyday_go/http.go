@@ -41,12 +41,10 @@ func serveSite(listener net.Listener) {
 			w.Write(content)
 		}
 	})
-	// Like weft, it sends each piece before it makes the next.
 	routes.HandleFunc("GET /stream", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
 		for range 16 {
 			w.Write(piece)
-			w.(http.Flusher).Flush()
 		}
 	})
 	routes.HandleFunc("GET /wait", func(w http.ResponseWriter, _ *http.Request) {
