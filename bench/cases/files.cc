@@ -1,6 +1,8 @@
 // Files, all in the page cache, and subprocesses.
 #include <array>
+#include <concepts>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "bench/cases/case.h"
@@ -85,11 +87,16 @@ task stat_by_path(int64_t count) {
 
 constexpr int64_t lines_in_file = 20'000;
 
-template <form F>
-F owned_lines(int64_t count) {
+template <form F, std::constructible_from<std::string_view> Line>
+F file_lines(int64_t count) {
   int64_t bytes = 0;
   for (int64_t i = 0; i < count / lines_in_file; ++i) {
-    auto each = weft::lines(co_await file::open("lines.txt"));
+    file text = co_await file::open("lines.txt");
+    weft::async_generator<Line> each;
+    if constexpr (std::same_as<Line, std::string>)
+      each = weft::lines(text);
+    else
+      each = weft::line_views(text);
     while (const auto line = co_await each.next()) bytes += std::ssize(*line);
   }
   co_return bytes;
@@ -114,7 +121,8 @@ const auto file_cases = std::to_array<timed_case>({
     {"file_open/present", +[](int64_t count) { return open_and_close("www/1k.bin", count); }},
     {"file_open/missing", +[](int64_t count) { return open_and_close("www/none", count); }},
     {"file_stat", stat_by_path},
-    {"file_lines/owned", owned_lines<task>, owned_lines<plain>},
+    {"file_lines/owned", file_lines<task, std::string>, file_lines<plain, std::string>},
+    {"file_lines/views", file_lines<task, std::string_view>},
     {"subprocess", run_echo},
 });
 

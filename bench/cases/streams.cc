@@ -148,13 +148,17 @@ F write_lines(tcp_stream* peer, int64_t count) {
   co_return 0;
 }
 
-template <form F>
+template <form F, bool as_views = false>
 F tcp_lines(int64_t count) {
   auto [near, far] = co_await tcp_ends();
   auto writer = start(write_lines<F>, &near, count);
   weft::buffered_reader in(far);
   int64_t bytes = 0;
-  while (const auto line = co_await in.read_line()) bytes += std::ssize(*line);
+  if constexpr (as_views) {
+    while (const auto line = co_await in.read_line_view()) bytes += std::ssize(*line);
+  } else {
+    while (const auto line = co_await in.read_line()) bytes += std::ssize(*line);
+  }
   co_await writer;
   co_return bytes;
 }
@@ -240,6 +244,7 @@ const auto stream_cases = std::to_array<timed_case>({
     {"tcp_connect", tcp_connections},
     {"tcp_copy", tcp_copy},
     {"tcp_lines/owned", tcp_lines<task>, tcp_lines<plain>},
+    {"tcp_lines/views", tcp_lines<task, true>},
     {"udp_round_trip", udp_round_trip},
     {"unix/round_trip", unix_round_trip},
     {"unix/bulk", unix_bulk},

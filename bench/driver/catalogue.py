@@ -175,6 +175,7 @@ FILES = [
     Loop("file_stat", "stat by path", answer=times(KB), floor=True),
     Loop("file_lines/owned", "a line of 60 bytes, as a string", (TASK, FIBER), times(len(LINE)),
          LINES_IN_FILE),
+    Loop("file_lines/views", "the same as a view", answer=times(len(LINE)), step=LINES_IN_FILE),
     Loop("subprocess", "running echo for its output", IO, times(6), 5, floor=True),
 ]
 
@@ -189,6 +190,7 @@ STREAMS = [
     Loop("tcp_copy", "64 KB through a relay that calls copy", IO, times(BLOCK), 100, floor=True),
     Loop("tcp_lines/owned", "a buffered write of 60 bytes, and read_line", (TASK, FIBER, TWO),
          times(len(LINE))),
+    Loop("tcp_lines/views", "the same with read_line_view", answer=times(len(LINE))),
     Loop("udp_round_trip", "64 bytes there and back", IO, times(MESSAGE), floor=True),
     Loop("unix/round_trip", "64 bytes there and back", POLLERS, times(MESSAGE), floor=True),
     Loop("unix/bulk", "64 KB one way", answer=times(BLOCK), step=100, floor=True),

@@ -84,14 +84,14 @@ func statByPath(count int) (size int) {
 }
 
 // As large as weft's buffers, where bufio's own are of 4 KB.
-const bufferSize = 16 * 1024
+const bufferSize, linesBufferSize = 16 * 1024, 64 * 1024
 
 // Keeps the compiler from making a line that is only measured into a view.
 var lastLine string
 
-func scanLines(from io.Reader, owned bool) (size int) {
+func scanLines(from io.Reader, capacity int, owned bool) (size int) {
 	lines := bufio.NewScanner(from)
-	lines.Buffer(make([]byte, bufferSize), 1<<20)
+	lines.Buffer(make([]byte, capacity), 1<<20)
 	for lines.Scan() {
 		if owned {
 			lastLine = lines.Text()
@@ -107,7 +107,7 @@ func scanLines(from io.Reader, owned bool) (size int) {
 func fileLines(count int, owned bool) (size int) {
 	for range count / 20_000 {
 		file := must(os.Open("lines.txt"))
-		size += scanLines(file, owned)
+		size += scanLines(file, linesBufferSize, owned)
 		file.Close()
 	}
 	return

@@ -149,7 +149,7 @@ func tcpLines(count int, owned bool) int {
 	near, far := tcpEnds()
 	var size int
 	var reader sync.WaitGroup
-	reader.Go(func() { size = scanLines(far, owned) })
+	reader.Go(func() { size = scanLines(far, bufferSize, owned) })
 	line := append(bytes.Repeat([]byte("x"), 59), '\n')
 	out := bufio.NewWriterSize(near, bufferSize)
 	for range count {
