@@ -58,7 +58,7 @@ machine::machine(scheduler& home)
     return &paused;
   counted.parked.add();
   if (arms && call_ != nullptr) [[unlikely]]
-    run_calls();
+    return run_calls();
   return nullptr;
 }
 

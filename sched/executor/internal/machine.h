@@ -173,7 +173,7 @@ class alignas(64) machine final : public worker {
   routine* after_stall(routine& paused) noexcept;
   routine* rejoin(routine* follower) noexcept;
   void run_call(blocking_call& call) noexcept;
-  void run_calls() noexcept;
+  routine* run_calls() noexcept;
   static void pass_to_own_thread(routine& pinned) noexcept;
 
   std::atomic<bool> inside_{true};

@@ -21,7 +21,7 @@ routine* machine::find_work() noexcept {
     } else if (given.call != nullptr) {
       counted.wakes.add();
       call_ = given.call;
-      run_calls();
+      if (routine* const caller = run_calls()) processor_->queues.push(*caller);
     }
     if (!has_processor()) {
       if (home.check_finished() || !home.driver().add_spare(*this) || !sleep()) return nullptr;

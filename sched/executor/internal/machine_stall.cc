@@ -164,7 +164,8 @@ void machine::run_call(blocking_call& call) noexcept {
   if (is_timed) history.record(std::chrono::steady_clock::now() - began);
 }
 
-void machine::run_calls() noexcept {
+// Gives the last call's G, in place of queueing it, if the M has a P with nothing else to run.
+routine* machine::run_calls() noexcept {
   while (blocking_call* const call = call_) {
     run_call(*call);
     call_ = home.driver().end_call(*this);
@@ -172,12 +173,15 @@ void machine::run_calls() noexcept {
       (has_processor() ? counted.rejoined_own : counted.rejoined_global).add();
     else
       rejoin(nullptr);
+    if (routine& caller = call->self(); has_processor() && processor_->queues.size() == 0)
+      return caller.state.wake() ? &caller : nullptr;
     // With a P, this M is about to run the G, and no other need be woken for it.
     delivering_ = true;
     call->wake();
     delivering_ = false;
     if (call_ != nullptr) io->leave_poller();
   }
+  return nullptr;
 }
 
 }  // namespace weft::detail
