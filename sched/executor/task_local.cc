@@ -32,13 +32,12 @@ struct bindings final : local {
 
 }  // namespace
 
-const std::shared_ptr<const void>& find_binding(
-    const std::shared_ptr<const void>& variable) noexcept {
+const std::shared_ptr<const void>* find_binding(const void* variable) noexcept {
   const bindings* mine = current_locals().find<bindings>();
   if (mine != nullptr && mine->table)
     for (const binding& each : *mine->table)
-      if (each.variable == variable.get()) return each.value;
-  return variable;
+      if (each.variable == variable) return &each.value;
+  return nullptr;
 }
 
 void bind(const std::shared_ptr<const void>& variable, std::shared_ptr<const void> value) {

@@ -25,10 +25,9 @@
 namespace weft {
 namespace detail {
 
-// A variable is known by its initial value. This gives the caller's own, which lasts until the
-// caller's next bind(), or else that.
-const std::shared_ptr<const void>& find_binding(
-    const std::shared_ptr<const void>& variable) noexcept;
+// A variable is known by its initial value. Null if the caller has no value of its own; otherwise
+// it is good until the caller's next bind().
+const std::shared_ptr<const void>* find_binding(const void* variable) noexcept;
 // With a null `value`, removes the caller's.
 void bind(const std::shared_ptr<const void>& variable, std::shared_ptr<const void> value);
 
@@ -58,14 +57,11 @@ class task_local {
   task_local& operator=(const task_local&) = delete;
 
   [[nodiscard]] T get() const {
+    const std::shared_ptr<const void>* const own = detail::find_binding(initial_.get());
+    if (own == nullptr) return *static_cast<const T*>(initial_.get());
     // A copy that runs users' code may call set(), so the value is kept alive meanwhile.
-    using held =
-        std::conditional_t<std::is_trivially_copy_constructible_v<T>,
-                           const std::shared_ptr<const void>&, std::shared_ptr<const void>>;
-    const std::shared_ptr<const void>& found = detail::find_binding(initial_);
-    if (&found == &initial_) return *static_cast<const T*>(found.get());
-    held own = found;
-    return *static_cast<const T*>(own.get());
+    const auto kept = std::is_trivially_copy_constructible_v<T> ? nullptr : *own;
+    return *static_cast<const T*>(own->get());
   }
   void set(T value) { detail::bind(initial_, std::make_shared<const T>(std::move(value))); }
   // Back to the initial value.

@@ -1,6 +1,7 @@
 #include <weft/core/task/internal/unwind_table.h>
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string_view>

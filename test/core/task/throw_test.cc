@@ -27,6 +27,7 @@ struct numbered {
   int number = 7;
 };
 struct compound : padding, virtual numbered, std::range_error {
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is a base that is made.
   explicit compound(std::shared_ptr<int> token) : range_error("far"), token(std::move(token)) {}
   std::shared_ptr<int> token;
 };
