@@ -138,6 +138,8 @@ class [[nodiscard("a generator does nothing until it is read")]] async_generator
 
   class [[nodiscard("next() does nothing until it is awaited")]] next_operation {
    public:
+    using plain_value = void;
+
     bool start(strand& self) { return chain_->start_next(self); }
 
     result<std::optional<storable<T>>> finish() {

@@ -10,6 +10,8 @@ namespace weft {
 
 class [[nodiscard("it must be awaited")]] yield_operation {
  public:
+  using plain_value = void;
+
   bool start(strand& self) {
     self_ = &detail::routine::of(self);
     self_->check_process();

@@ -16,13 +16,13 @@ bool detail::gate_wait::withdraw() noexcept {
 void event::set() noexcept {
   wake_list woken;
   const spin_guard hold(gate_.lock);
-  gate_.holds = 0;
+  gate_.set(0);
   gate_.waiters.claim_all(woken);
 }
 
 void event::reset() noexcept {
   const spin_guard hold(gate_.lock);
-  gate_.holds = 1;
+  gate_.set(1);
 }
 
 }  // namespace weft

@@ -9,14 +9,12 @@ namespace weft {
 bool semaphore::try_acquire(std::ptrdiff_t count) {
   checked(count);
   const std::lock_guard hold(lock_);
-  if (!can_give(count)) return false;
-  free_ -= count;
-  return true;
+  return give(count);
 }
 
-void semaphore::release_and_unlock(std::ptrdiff_t count) {
+void semaphore::put_back_and_serve(std::ptrdiff_t count) {
   wake_list woken;
-  const std::lock_guard hold(lock_, std::adopt_lock);
+  const std::lock_guard hold(lock_);
   if (count > PTRDIFF_MAX - free_) detail::throw_misuse("weft::semaphore: too many permits");
   free_ += count;
   serve_waiters(woken);
@@ -50,16 +48,10 @@ bool permit_wait::poll_locked() {
   return true;
 }
 
-void permit_wait::queue_and_unlock() noexcept {
-  source_->waiters_.push(*this);
-  source_->lock_.unlock();
-}
-
 bool permit_wait::enlist() {
-  source_->lock_.lock();
-  if (!is_ready()) return queue_and_unlock(), false;
-  if (claim()) return poll_locked();
-  source_->lock_.unlock();
+  const std::lock_guard hold(source_->lock_);
+  if (is_ready()) return claim() && source_->give(count_);
+  source_->waiters_.push(*this);
   return false;
 }
 

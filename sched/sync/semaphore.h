@@ -33,10 +33,11 @@ class permit_wait : public select_arm {
  public:
   permit_wait(semaphore& source, std::ptrdiff_t count) noexcept : source_(&source), count_(count) {}
   [[gnu::always_inline]] bool start(strand& self) {
-    // Read first, while the compiler still knows them.
+    // The two are read first, while the compiler still knows them.
     return begin(self, strand::pause::park,
-                 [this, &from = *source_, wanted = count_]()
-                     __attribute__((always_inline)) { return take_or_queue(from, wanted); });
+                 [this, &from = *source_, wanted = count_]() __attribute__((always_inline)) {
+                   return take_as_favourite(from, wanted) || enlist();
+                 });
   }
   [[nodiscard]] const char* waits_for() const noexcept override { return "a lock or a semaphore"; }
 
@@ -57,8 +58,7 @@ class permit_wait : public select_arm {
 
  private:
   friend semaphore;
-  bool take_or_queue(semaphore& from, std::ptrdiff_t wanted) noexcept;
-  void queue_and_unlock() noexcept;
+  static bool take_as_favourite(semaphore& from, std::ptrdiff_t wanted) noexcept;
 
   semaphore* source_;
   std::ptrdiff_t count_;
@@ -107,6 +107,7 @@ template <class Guard>
 class [[nodiscard("it must be awaited"), gnu::warn_unused]] permit_operation final
     : public permit_wait {
  public:
+  using plain_value = void;
   using permit_wait::permit_wait;
 
   result<Guard> finish() noexcept {
@@ -158,18 +159,12 @@ class semaphore {
   }
   [[nodiscard]] bool try_acquire(std::ptrdiff_t count = 1);
 
-  [[gnu::always_inline]] void release(std::ptrdiff_t count = 1) {
-    checked(count);
-    lock_.lock();
-    if (!waiters_.empty() || count > PTRDIFF_MAX - free_) [[unlikely]]
-      return release_and_unlock(count);
-    free_ += count;
-    lock_.unlock();
-  }
+  void release(std::ptrdiff_t count = 1) { put_back(checked(count)); }
   [[nodiscard]] std::ptrdiff_t available() const noexcept;
 
  private:
   friend detail::permit_wait;
+  friend detail::held_permits;
 
   static std::ptrdiff_t checked(std::ptrdiff_t count) {
     if (count < 0) detail::throw_misuse("weft::semaphore: a number of permits is negative");
@@ -180,29 +175,38 @@ class semaphore {
     return count <= free_ && waiters_.empty();
   }
   void serve_waiters(wake_list& woken) noexcept;
-  void release_and_unlock(std::ptrdiff_t count);
+  bool give(std::ptrdiff_t count) noexcept {
+    if (!can_give(count)) return false;
+    free_ -= count;
+    return true;
+  }
+
+  [[gnu::always_inline]] void put_back(std::ptrdiff_t count) {
+    const bool done = lock_.try_as_favourite([&] {
+      std::ptrdiff_t sum = 0;
+      if (!waiters_.empty() || __builtin_add_overflow(free_, count, &sum)) return false;
+      free_ = sum;
+      return true;
+    });
+    if (!done) put_back_and_serve(count);
+  }
+  void put_back_and_serve(std::ptrdiff_t count);
 
   mutable detail::biased_lock lock_;
   std::ptrdiff_t free_;
   wait_queue waiters_;
 };
 
-// enlist() for a wait that is no arm of a select, and so needs no claim.
-[[gnu::always_inline]] inline bool detail::permit_wait::take_or_queue(
+[[gnu::always_inline]] inline bool detail::permit_wait::take_as_favourite(
     semaphore& from, std::ptrdiff_t wanted) noexcept {
-  from.lock_.lock();
-  if (!from.can_give(wanted)) [[unlikely]]
-    return queue_and_unlock(), false;
-  from.free_ -= wanted;
-  from.lock_.unlock();
-  return true;
+  return from.lock_.try_as_favourite([&] { return from.give(wanted); });
 }
 
 inline void detail::permit_wait::give_back() { source_->release(count_); }
 
 [[gnu::noinline]] inline void detail::held_permits::give_back(semaphore& source,
                                                               std::ptrdiff_t count) noexcept {
-  source.release(count);
+  source.put_back(count);
 }
 
 template <std::derived_from<detail::held_permits> Guard>

@@ -19,6 +19,8 @@ class spinlock {
   [[nodiscard]] bool try_lock() noexcept {
     return !held_.exchange(true, std::memory_order_acquire);
   }
+  // Pairs with the release in unlock().
+  [[nodiscard]] bool is_free() const noexcept { return !held_.load(std::memory_order_acquire); }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:

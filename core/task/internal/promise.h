@@ -23,8 +23,18 @@ namespace weft::detail {
 
 class strand_promise;
 
-// `Op` is a reference, unless the operation had to be made here. Each await of a frame has one, so
-// it keeps nothing that the promise has.
+// An operation that a move leaves as it was may say so with a type `plain_value`. clang then drops
+// the temporary, which spares the frame a pointer and each await a load. g++ would keep both.
+#if defined(__clang__)
+template <class Op>
+concept moves_into_awaiter = requires { typename Op::plain_value; };
+#else
+template <class Op>
+concept moves_into_awaiter = false;
+#endif
+
+// `Op` is a reference, unless the operation was made or moved here. Each await of a frame has one,
+// so it keeps nothing that the promise has.
 template <operation Op>
 struct operation_awaiter {
   static constexpr bool await_ready() noexcept { return false; }
@@ -63,10 +73,10 @@ class strand_promise : public cached {
   void leave() noexcept { strand_->frame = std::coroutine_handle<>::from_address(caller_); }
 
   template <operation Op>
-  operation_awaiter<Op&> await_transform(
+  operation_awaiter<std::conditional_t<moves_into_awaiter<Op>, Op, Op&>> await_transform(
       Op&& op, std::source_location at = std::source_location::current()) noexcept {
     awaiting_at_ = at;
-    return {op};
+    return {static_cast<std::conditional_t<moves_into_awaiter<Op>, Op&&, Op&>>(op)};
   }
 
   template <foreign_awaitable A>

@@ -19,6 +19,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 
 #include <weft/core/internal/thread_state.h>
@@ -55,6 +56,15 @@ class biased_lock {
     inside_.store(false, std::memory_order_release);  // pairs with the acquire in revoke()
     // Keeps the two stores apart. As one, with a computed address, it holds up the loads after it.
     asm volatile("");
+  }
+
+  // Runs a `brief` step under the lock if this thread is the favourite, and gives what that gives.
+  // Otherwise false.
+  [[gnu::always_inline]] bool try_as_favourite(std::predicate auto brief) noexcept {
+    if (!enter_as_favourite()) return false;
+    const bool done = brief();
+    inside_.store(false, std::memory_order_release);  // pairs with the acquire in revoke()
+    return done;
   }
 
   // With the lock held.
