@@ -1,9 +1,14 @@
 // One busy connection: which Ps and which calls it takes.
 #include <doctest/doctest.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <string>
+#include <thread>
+#include <utility>
 
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
@@ -51,6 +56,35 @@ TEST_CASE("two Gs that answer each other from different Ps come to keep one P bu
         },
         settings);
   }
+}
+
+TEST_CASE("a P that wakes for one G again and again gives it to a lower P that is polling") {
+  run(
+      []() -> task<> {
+        std::pair<unix_stream, unix_stream> link = unix_stream::pair();
+        const pid_t lower = gettid();
+        std::atomic<bool> stolen = false;
+        auto answering = go([&]() -> task<> {
+          stolen = true;
+          for (std::array<char, 16> buffer{}; gettid() != lower;) {
+            co_await link.second.write_all("x");
+            co_await link.second.read(buffer);
+          }
+          link.second.close();
+        });
+        spin_until([&] { return stolen.load(); });
+        const std::jthread asking([own = link.first.native_handle()] {
+          for (char byte = 0;;) {
+            pollfd asked{own, POLLIN, 0};
+            poll(&asked, 1, -1);
+            if (read(own, &byte, 1) != 1 || write(own, &byte, 1) != 1) return;
+          }
+        });
+        // The timer keeps this P polling, and nothing wakes it to steal.
+        CHECK(co_await attempt(timeout(30s, answering)));
+        shutdown(link.first.native_handle(), SHUT_RDWR);
+      },
+      steady(2));
 }
 
 TEST_CASE("a read gets its one try also after many that had to wait") {
