@@ -28,7 +28,6 @@
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/channel/select.h>
-#include <weft/sched/executor/internal/handler_mark.h>
 #include <weft/sched/executor/report.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/executor/yield.h>
@@ -283,21 +282,51 @@ class server {
     start_handler(++accepted_ < busy_after ? 0 : accepted_ % shards_.size(), std::move(peer));
   }
 
-  void start_handler(std::size_t shard, endpoint_owner peer) {
-    shards_[shard].handlers->go(
-        [this, peer = std::move(peer), taken = place(shards_, shard, on_->system)]() mutable {
-          return handle_one(std::move(peer), std::move(taken));
-        });
-  }
+  // All that a handler's G does. It is no coroutine, so that each connection has one frame less.
+  class handling {
+   public:
+    handling(server& of, std::size_t shard, endpoint_owner peer)
+        : of_(of),
+          taken_(of.shards_, shard, of.on_->system),
+          client_(peer.ref),
+          peer_(std::move(peer)) {}
 
-  task<> handle_one(endpoint_owner peer, place given) {
-    const place taken = std::move(given);
-    const handler_mark as_handler;
-    const address from = peer.ref->name;
-    const result<> handled = co_await attempt(handler_(std::move(peer), taken.draining()));
-    if (handled) co_return;
-    const std::string who = on_->label.empty() ? from.to_string() : "a client of " + on_->label;
-    report_error("the handler for " + who + " failed", handled.failure());
+    bool start(strand& self) {
+      routine::of(self).in_handler = true;
+      try {
+        running_ = of_.handler_(std::move(peer_), taken_.draining());
+      } catch (...) {
+        report(failure::current());
+        return true;
+      }
+      has_begun_ = true;
+      return running_.start(self);
+    }
+
+    result<> finish() {
+      result<> handled = has_begun_ ? running_.finish() : result<>();
+      if (!handled.failure().is_error()) return handled;
+      report(handled.failure());
+      return {};
+    }
+
+   private:
+    void report(const failure& why) const {
+      const std::string& label = client_->label;
+      const std::string who = label.empty() ? client_->name.to_string() : "a client of " + label;
+      report_error("the handler for " + who + " failed", why);
+    }
+
+    server& of_;
+    place taken_;
+    endpoint_ref client_;  // for its name
+    endpoint_owner peer_;
+    task<> running_;
+    bool has_begun_ = false;
+  };
+
+  void start_handler(std::size_t shard, endpoint_owner peer) {
+    shards_[shard].handlers->go(handling(*this, shard, std::move(peer)));
   }
 
   endpoint_ref on_;

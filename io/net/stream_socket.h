@@ -22,10 +22,6 @@
 
 namespace weft {
 
-namespace detail {
-class transport;
-}
-
 enum class direction : std::uint8_t { read, write, both };
 
 class stream_socket : public socket_base {
@@ -70,7 +66,9 @@ class stream_socket : public socket_base {
   ~stream_socket() = default;
 
  private:
-  friend detail::transport;
+  friend const detail::endpoint_ref& endpoint_of(const stream_socket& any) noexcept {
+    return any.shared();
+  }
 };
 
 }  // namespace weft

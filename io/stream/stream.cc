@@ -4,10 +4,12 @@
 
 #include <chrono>
 #include <exception>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include <weft/core/task/attempt.h>
+#include <weft/io/stream/internal/splicer.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/executor/report.h>
@@ -39,16 +41,28 @@ task<std::uint64_t> copy(any_reader from, any_writer to) {
   constexpr std::size_t largest = 64 * 1024;
   std::vector<char> buffer(smallest);
   std::span<const char> rest;
+  const detail::endpoint_ref* const source = from.held().socket();
+  const detail::endpoint_ref* const sink = to.held().socket();
+  std::optional<detail::splicer> in_kernel;
   try {
     std::uint64_t total = 0;
     while (const std::size_t count = co_await from.read(buffer)) {
       rest = std::span(buffer).first(count);
       co_await write_rest(to, rest);
       total += count;
-      if (count == buffer.size() && count < largest) buffer.assign(4 * count, '\0');
+      if (count != buffer.size()) continue;
+      if (count < largest) {
+        buffer.assign(4 * count, '\0');
+      } else if (source != nullptr && sink != nullptr) {
+        if (in_kernel.emplace(*source, *sink).has_pipe()) buffer = std::vector<char>(smallest);
+        const std::uint64_t moved = co_await in_kernel->run();
+        total += moved;
+        in_kernel.reset();
+      }
     }
     co_return total;
   } catch (const cancelled&) {
+    if (in_kernel) rest = buffer = in_kernel->take_rest();
     if (rest.empty()) throw;
   }
   co_await write_rest_after_cancellation(to, rest);

@@ -35,6 +35,27 @@
 
 namespace weft {
 
+class tcp_stream;
+class unix_stream;
+
+namespace detail {
+
+class endpoint_ref;
+
+// One whose bytes may be moved without calling it: so not a class that a user has derived.
+template <class S>
+concept plain_socket = std::same_as<std::remove_cvref_t<S>, tcp_stream> ||
+                       std::same_as<std::remove_cvref_t<S>, unix_stream>;
+
+// Null unless it is such a socket.
+template <class S>
+const endpoint_ref* socket_of([[maybe_unused]] const S& any) noexcept {
+  if constexpr (plain_socket<S>) return &endpoint_of(any);
+  return nullptr;
+}
+
+}  // namespace detail
+
 template <class A, class T>
 concept awaitable_of = awaitable<A> && std::same_as<awaited_t<A>, T>;
 
@@ -113,6 +134,8 @@ task<> write_parts(S& to, Parts&&... parts) {
 
 // NOLINTBEGIN(*-explicit-*, bugprone-forwarding-reference-overload)
 
+class any_writer;
+
 // A readable stream of any type, for code that should be no template. It owns an rvalue, and
 // borrows an lvalue. Using one that was moved from throws std::logic_error.
 class any_reader {
@@ -130,8 +153,10 @@ class any_reader {
   // A guess at how many bytes the stream has in all, or 0.
   std::uint64_t expected_size() { return held().expected_size(); }
 
+  friend task<std::uint64_t> copy(any_reader from, any_writer to);
   struct interface {
     virtual ~interface() = default;
+    [[nodiscard]] virtual const detail::endpoint_ref* socket() const noexcept = 0;
     virtual task<std::size_t> read(mutable_buffer into) = 0;
     virtual std::uint64_t expected_size() = 0;
     virtual task<> close() = 0;
@@ -145,6 +170,9 @@ class any_reader {
       return 0;
     }
     task<> close() override { return close_stream(source); }
+    [[nodiscard]] const detail::endpoint_ref* socket() const noexcept override {
+      return detail::socket_of(source);
+    }
     S source;
   };
 
@@ -170,8 +198,10 @@ class any_writer {
   task<> close() { return held().close(); }
 
  private:
+  friend task<std::uint64_t> copy(any_reader from, any_writer to);
   struct interface {
     virtual ~interface() = default;
+    [[nodiscard]] virtual const detail::endpoint_ref* socket() const noexcept = 0;
     virtual task<std::size_t> write(const_buffer bytes) = 0;
     virtual task<> write_all(const_buffer bytes) = 0;
     virtual task<> shutdown() = 0;
@@ -184,6 +214,9 @@ class any_writer {
     task<> write_all(const_buffer bytes) override { co_await sink.write_all(bytes); }
     task<> shutdown() override { return shutdown_stream(sink); }
     task<> close() override { return close_stream(sink); }
+    [[nodiscard]] const detail::endpoint_ref* socket() const noexcept override {
+      return detail::socket_of(sink);
+    }
     S sink;
   };
 
@@ -200,7 +233,7 @@ class any_writer {
 #pragma GCC diagnostic pop
 
 // Writes what `from` gives to `to`, up to the end, and gives how many bytes that was. It shuts
-// nothing down.
+// nothing down. From socket to socket, a steady stream stays in the kernel.
 // Cancellation: bytes that it has read get 100 ms more to be written, and options::on_error is told
 // of any that are left. From a buffered_reader, they stay in its buffer.
 task<std::uint64_t> copy(any_reader from, any_writer to);

@@ -220,7 +220,7 @@ bool io_operation::complete(int outcome) noexcept {
   endpoint& socket = *on_;
   socket.lock_.lock();
   if (outcome > 0)
-    socket.wrote_ = socket.wrote_ || what == action::send || what == action::send_message;
+    socket.wrote_ = socket.wrote_ || (is_output() && !only_waits());
   else if (outcome == 0 ? what == action::receive : outcome != -ECANCELED && outcome != -EAGAIN)
     socket.peer_is_done_ = true;
   if (progress(outcome)) {

@@ -74,6 +74,18 @@ int read_some(const request& wanted) noexcept {
   return outcome == -EINTR ? -EAGAIN : outcome;
 }
 
+int splice_some(const request& wanted) noexcept {
+  const int socket = number(wanted.target);
+  const int pipe = number(*static_cast<const handle*>(wanted.data));
+  if (!wanted.is_output())
+    return checked(splice(socket, nullptr, pipe, nullptr, wanted.size, SPLICE_F_NONBLOCK));
+  sigpipe_guard quietly;
+  const int outcome =
+      checked(splice(pipe, nullptr, socket, nullptr, wanted.size, SPLICE_F_NONBLOCK));
+  quietly.note(outcome, wanted.size);
+  return outcome;
+}
+
 // Its calls are never inlined into a fiber, which might then keep another thread's errno.
 class kernel final : public io_system {
  public:
@@ -175,6 +187,8 @@ class kernel final : public io_system {
       }
       case request::action::write_message:
         return write_parts(wanted, {message->msg_iov, message->msg_iovlen});
+      case request::action::splice_in:
+      case request::action::splice_out: return splice_some(wanted);
       case request::action::accept:
         return checked(accept4(target, static_cast<sockaddr*>(wanted.data), &wanted.size,
                                SOCK_NONBLOCK | SOCK_CLOEXEC));

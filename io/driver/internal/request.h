@@ -21,6 +21,8 @@ class request {
     read,             // as receive, from a pipe or a terminal
     write,            // as send, to a pipe or a terminal
     write_message,    // as send_message, to a pipe or a terminal
+    splice_in,        // from a socket of the kernel's into the pipe whose handle is at `data`
+    splice_out,       // from that pipe to such a socket
     accept,           // gives a handle; the peer's sockaddr goes to `data`, and its size to `size`
     readable,         // gives 0 or more; an end or an error counts as ready
     writable,         // the same
@@ -50,7 +52,7 @@ class request {
   [[nodiscard]] bool is_socket_transfer() const noexcept { return what <= action::send_message; }
   [[nodiscard]] bool is_output() const noexcept {
     return what == action::send || what == action::send_message || what == action::write ||
-           what == action::write_message || what == action::writable;
+           what == action::write_message || what == action::splice_out || what == action::writable;
   }
 
   action what = action::receive;

@@ -24,6 +24,10 @@ std::size_t share_of_lingering(std::size_t limit) noexcept {
   return std::max<std::size_t>(1, limit / 2);
 }
 
+std::size_t share_of_splices(std::size_t limit) noexcept {
+  return std::min<std::size_t>(32, limit / 256);
+}
+
 }  // namespace
 
 std::size_t descriptor_limit() noexcept {
@@ -44,6 +48,11 @@ descriptor_share& descriptor_share::of_pools() noexcept {
 
 descriptor_share& descriptor_share::of_lingering() noexcept {
   static constinit descriptor_share share(share_of_lingering);
+  return share;
+}
+
+descriptor_share& descriptor_share::of_splices() noexcept {
+  static constinit descriptor_share share(share_of_splices);
   return share;
 }
 

@@ -36,6 +36,8 @@ class descriptor_share {
   static descriptor_share& of_pools() noexcept;
   // The sockets that were closed, and linger in the background.
   static descriptor_share& of_lingering() noexcept;
+  // The pipes through which copy() moves bytes, each of which is two descriptors.
+  static descriptor_share& of_splices() noexcept;
 
   [[nodiscard]] std::size_t size() const noexcept { return size_for_(descriptor_limit()); }
   [[nodiscard]] std::size_t taken() const noexcept;

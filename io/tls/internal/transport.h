@@ -25,8 +25,8 @@ class transport {
     requires(!std::same_as<S, transport> && stream<S>)
   explicit transport(S given) {
     auto made = std::make_unique<model<S>>(std::move(given));
-    if constexpr (std::derived_from<S, stream_socket>)
-      made->socket = static_cast<const stream_socket&>(made->held).shared();
+    if constexpr (std::derived_from<S, stream_socket>) made->socket = endpoint_of(made->held);
+    made->is_socket = plain_socket<S>;
     if constexpr (std::same_as<S, tls_stream>) run_over(*made, made->held);
     own_ = std::move(made);
   }
@@ -62,7 +62,7 @@ class transport {
   // The TCP or Unix socket at the bottom, also under TLS. Empty if there is none.
   [[nodiscard]] const endpoint_ref& socket() const noexcept { return own_->socket; }
   // Whether the stream is that socket itself.
-  [[nodiscard]] bool is_socket() const noexcept { return socket() && own_->beneath == nullptr; }
+  [[nodiscard]] bool is_socket() const noexcept { return own_->is_socket; }
   // None for a stream that has no such thing.
   [[nodiscard]] address peer_address() const { return own_->peer_address(); }
 
@@ -85,6 +85,7 @@ class transport {
     [[nodiscard]] virtual address peer_address() const = 0;
 
     endpoint_ref socket;
+    bool is_socket = false;
     transport* beneath = nullptr;  // if the stream is a tls_stream
     // Only the bottom one has it, since a TLS write cannot be cancelled and then made again.
     std::optional<duration> stall_limit;
