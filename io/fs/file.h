@@ -111,6 +111,9 @@ class file {
 
  private:
   friend std::uint64_t size_when_opened(const file& opened);
+  friend const std::shared_ptr<detail::open_file>& state_of(const file& opened) {
+    return opened.checked();
+  }
 
   explicit file(std::shared_ptr<detail::open_file> opened) noexcept : shared_(std::move(opened)) {}
   [[nodiscard]] const std::shared_ptr<detail::open_file>& checked() const;

@@ -1,6 +1,7 @@
 #include <weft/io/http/static_files.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <stdexcept>
 #include <system_error>
@@ -9,6 +10,7 @@
 #include <weft/io/http/internal/conditions.h>
 #include <weft/io/http/internal/confined_file.h>
 #include <weft/io/http/internal/date.h>
+#include <weft/io/http/internal/header_access.h>
 #include <weft/io/http/internal/text.h>
 #include <weft/sched/executor/blocking.h>
 
@@ -20,46 +22,49 @@ using detail::confined_file;
 // A part of up to this size is read along with the opening.
 constexpr std::uint64_t worth_reading = 16 * 1024;
 
-std::string content_type_of(std::string_view path) {
-  // Each line is a type and its extensions.
-  std::string_view table =
-      "text/html html htm\n"
-      "text/css css\n"
-      "text/javascript js mjs\n"
-      "text/plain txt log\n"
-      "text/markdown md\n"
-      "text/csv csv\n"
-      "application/json json map\n"
-      "application/manifest+json webmanifest\n"
-      "application/xml xml\n"
-      "application/pdf pdf\n"
-      "application/wasm wasm\n"
-      "application/zip zip\n"
-      "application/gzip gz\n"
-      "application/x-tar tar\n"
-      "image/png png\n"
-      "image/jpeg jpg jpeg\n"
-      "image/gif gif\n"
-      "image/webp webp\n"
-      "image/avif avif\n"
-      "image/svg+xml svg\n"
-      "image/x-icon ico\n"
-      "font/woff woff\n"
-      "font/woff2 woff2\n"
-      "font/ttf ttf\n"
-      "font/otf otf\n"
-      "audio/mpeg mp3\n"
-      "audio/ogg ogg\n"
-      "audio/wav wav\n"
-      "video/mp4 mp4\n"
-      "video/webm webm\n";
+std::string_view content_type_of(std::string_view path) noexcept {
+  using entry = std::pair<std::string_view, std::string_view>;
+  static constexpr auto by_extension = std::to_array<entry>({
+      {"html", "text/html; charset=utf-8"},
+      {"htm", "text/html; charset=utf-8"},
+      {"css", "text/css; charset=utf-8"},
+      {"js", "text/javascript; charset=utf-8"},
+      {"mjs", "text/javascript; charset=utf-8"},
+      {"txt", "text/plain; charset=utf-8"},
+      {"log", "text/plain; charset=utf-8"},
+      {"md", "text/markdown; charset=utf-8"},
+      {"csv", "text/csv; charset=utf-8"},
+      {"json", "application/json"},
+      {"map", "application/json"},
+      {"webmanifest", "application/manifest+json"},
+      {"xml", "application/xml"},
+      {"pdf", "application/pdf"},
+      {"wasm", "application/wasm"},
+      {"zip", "application/zip"},
+      {"gz", "application/gzip"},
+      {"tar", "application/x-tar"},
+      {"png", "image/png"},
+      {"jpg", "image/jpeg"},
+      {"jpeg", "image/jpeg"},
+      {"gif", "image/gif"},
+      {"webp", "image/webp"},
+      {"avif", "image/avif"},
+      {"svg", "image/svg+xml"},
+      {"ico", "image/x-icon"},
+      {"woff", "font/woff"},
+      {"woff2", "font/woff2"},
+      {"ttf", "font/ttf"},
+      {"otf", "font/otf"},
+      {"mp3", "audio/mpeg"},
+      {"ogg", "audio/ogg"},
+      {"wav", "audio/wav"},
+      {"mp4", "video/mp4"},
+      {"webm", "video/webm"},
+  });
   const std::size_t dot = path.rfind('.');
-  while (dot != std::string_view::npos && !table.empty()) {
-    std::string_view line = detail::take_until(table, '\n');
-    const std::string_view type = detail::take_until(line, ' ');
-    while (!line.empty())
-      if (detail::equal_ignoring_case(detail::take_until(line, ' '), path.substr(dot + 1)))
-        return std::string(type) + (type.starts_with("text/") ? "; charset=utf-8" : "");
+  if (dot != std::string_view::npos) {
+    for (const auto& [extension, type] : by_extension)
+      if (detail::equal_ignoring_case(extension, path.substr(dot + 1))) return type;
   }
   return "application/octet-stream";
 }
@@ -107,20 +112,26 @@ response serve_file(const request& asked, const confined_file& file, std::string
   const detail::representation whole = describe_file(file.status());
   const detail::selection part = detail::select_part(asked, whole);
   response made{part.status};
-  made.headers.add("ETag", whole.tag).add("Last-Modified", detail::format_date(whole.modified));
-  const std::string of_size = '/' + std::to_string(whole.size);
-  if (part.status == 416) made.headers.add("Content-Range", "bytes *" + of_size);
+  constexpr std::size_t usual_size = 256;
+  detail::header_access::reserve(made.headers, usual_size);
+  const auto add = [&made](std::string_view field, std::string_view value) {
+    detail::header_access::add_unchecked(made.headers, field, value);
+  };
+  add("ETag", whole.tag);
+  add("Last-Modified", detail::format_date(whole.modified));
+  if (part.status == 416) add("Content-Range", "bytes */" + std::to_string(whole.size));
   if (!made.ok()) return made;
 
   if (part.status == 206) {
-    made.headers.add("Content-Range", "bytes " + std::to_string(part.offset) + '-' +
-                                          std::to_string(part.offset + part.size - 1) + of_size);
+    add("Content-Range", "bytes " + std::to_string(part.offset) + '-' +
+                             std::to_string(part.offset + part.size - 1) + '/' +
+                             std::to_string(whole.size));
   }
-  made.headers.add("Content-Type", content_type_of(name))
-      .add("X-Content-Type-Options", "nosniff")
-      .add("Accept-Ranges", "bytes");
+  add("Content-Type", content_type_of(name));
+  add("X-Content-Type-Options", "nosniff");
+  add("Accept-Ranges", "bytes");
   // An empty body says nothing of its length in an answer to HEAD.
-  if (part.size == 0) made.headers.add("Content-Length", "0");
+  if (part.size == 0) add("Content-Length", "0");
   if (part.size <= worth_reading && asked.method() == "GET")
     made.body = file.read(part.offset, part.size);
   else

@@ -6,9 +6,11 @@
 #include <exception>
 #include <optional>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include <weft/core/task/attempt.h>
+#include <weft/io/fs/internal/file_copy.h>
 #include <weft/io/stream/internal/splicer.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/cancel/timeout.h>
@@ -41,9 +43,9 @@ task<std::uint64_t> copy(any_reader from, any_writer to) {
   constexpr std::size_t largest = 64 * 1024;
   std::vector<char> buffer(smallest);
   std::span<const char> rest;
-  const detail::endpoint_ref* const source = from.held().socket();
-  const detail::endpoint_ref* const sink = to.held().socket();
-  std::optional<detail::splicer> in_kernel;
+  detail::kernel_stream source = from.held().in_kernel();
+  const detail::kernel_stream sink = to.held().in_kernel();
+  std::optional<detail::splicer> splicing;
   try {
     std::uint64_t total = 0;
     while (const std::size_t count = co_await from.read(buffer)) {
@@ -51,18 +53,23 @@ task<std::uint64_t> copy(any_reader from, any_writer to) {
       co_await write_rest(to, rest);
       total += count;
       if (count != buffer.size()) continue;
-      if (count < largest) {
+      if (source.file != nullptr && sink.file != nullptr) {
+        const std::uint64_t copied =
+            co_await detail::copy_in_kernel(*std::exchange(source.file, nullptr), *sink.file);
+        total += copied;
+      } else if (count < largest) {
         buffer.assign(4 * count, '\0');
-      } else if (source != nullptr && sink != nullptr) {
-        if (in_kernel.emplace(*source, *sink).has_pipe()) buffer = std::vector<char>(smallest);
-        const std::uint64_t moved = co_await in_kernel->run();
+      } else if (source.socket != nullptr && sink.socket != nullptr) {
+        if (splicing.emplace(*source.socket, *sink.socket).has_pipe())
+          buffer = std::vector<char>(smallest);
+        const std::uint64_t moved = co_await splicing->run();
         total += moved;
-        in_kernel.reset();
+        splicing.reset();
       }
     }
     co_return total;
   } catch (const cancelled&) {
-    if (in_kernel) rest = buffer = in_kernel->take_rest();
+    if (splicing) rest = buffer = splicing->take_rest();
     if (rest.empty()) throw;
   }
   co_await write_rest_after_cancellation(to, rest);

@@ -35,27 +35,6 @@
 
 namespace weft {
 
-class tcp_stream;
-class unix_stream;
-
-namespace detail {
-
-class endpoint_ref;
-
-// One whose bytes may be moved without calling it: so not a class that a user has derived.
-template <class S>
-concept plain_socket = std::same_as<std::remove_cvref_t<S>, tcp_stream> ||
-                       std::same_as<std::remove_cvref_t<S>, unix_stream>;
-
-// Null unless it is such a socket.
-template <class S>
-const endpoint_ref* socket_of([[maybe_unused]] const S& any) noexcept {
-  if constexpr (plain_socket<S>) return &endpoint_of(any);
-  return nullptr;
-}
-
-}  // namespace detail
-
 template <class A, class T>
 concept awaitable_of = awaitable<A> && std::same_as<awaited_t<A>, T>;
 
@@ -81,6 +60,35 @@ concept writable_stream = closable<S> && requires(S& s, const_buffer bytes) {
 
 template <class S>
 concept stream = readable_stream<S> && writable_stream<S>;
+
+class file;
+class tcp_stream;
+class unix_stream;
+
+namespace detail {
+
+class endpoint_ref;
+class open_file;
+
+// One whose bytes may be moved without calling it: so not a class that a user has derived.
+template <class S>
+concept plain_socket = std::same_as<std::remove_cvref_t<S>, tcp_stream> ||
+                       std::same_as<std::remove_cvref_t<S>, unix_stream>;
+
+// What the kernel may copy from or to by itself. At most one is set.
+struct kernel_stream {
+  const endpoint_ref* socket = nullptr;
+  const std::shared_ptr<open_file>* file = nullptr;
+};
+
+template <closable S>
+kernel_stream kernel_stream_of([[maybe_unused]] const S& any) {
+  if constexpr (plain_socket<S>) return {.socket = &endpoint_of(any)};
+  if constexpr (std::same_as<S, file>) return {.file = &state_of(any)};
+  return {};
+}
+
+}  // namespace detail
 
 // g++ takes a coroutine's frame for a public class, and objects if a user's stream type is local.
 #pragma GCC diagnostic push
@@ -156,7 +164,7 @@ class any_reader {
   friend task<std::uint64_t> copy(any_reader from, any_writer to);
   struct interface {
     virtual ~interface() = default;
-    [[nodiscard]] virtual const detail::endpoint_ref* socket() const noexcept = 0;
+    [[nodiscard]] virtual detail::kernel_stream in_kernel() const = 0;
     virtual task<std::size_t> read(mutable_buffer into) = 0;
     virtual std::uint64_t expected_size() = 0;
     virtual task<> close() = 0;
@@ -170,8 +178,8 @@ class any_reader {
       return 0;
     }
     task<> close() override { return close_stream(source); }
-    [[nodiscard]] const detail::endpoint_ref* socket() const noexcept override {
-      return detail::socket_of(source);
+    [[nodiscard]] detail::kernel_stream in_kernel() const override {
+      return detail::kernel_stream_of(source);
     }
     S source;
   };
@@ -201,7 +209,7 @@ class any_writer {
   friend task<std::uint64_t> copy(any_reader from, any_writer to);
   struct interface {
     virtual ~interface() = default;
-    [[nodiscard]] virtual const detail::endpoint_ref* socket() const noexcept = 0;
+    [[nodiscard]] virtual detail::kernel_stream in_kernel() const = 0;
     virtual task<std::size_t> write(const_buffer bytes) = 0;
     virtual task<> write_all(const_buffer bytes) = 0;
     virtual task<> shutdown() = 0;
@@ -214,8 +222,8 @@ class any_writer {
     task<> write_all(const_buffer bytes) override { co_await sink.write_all(bytes); }
     task<> shutdown() override { return shutdown_stream(sink); }
     task<> close() override { return close_stream(sink); }
-    [[nodiscard]] const detail::endpoint_ref* socket() const noexcept override {
-      return detail::socket_of(sink);
+    [[nodiscard]] detail::kernel_stream in_kernel() const override {
+      return detail::kernel_stream_of(sink);
     }
     S sink;
   };
@@ -233,7 +241,7 @@ class any_writer {
 #pragma GCC diagnostic pop
 
 // Writes what `from` gives to `to`, up to the end, and gives how many bytes that was. It shuts
-// nothing down. From socket to socket, a steady stream stays in the kernel.
+// nothing down. From socket to socket or from file to file, many bytes stay in the kernel.
 // Cancellation: bytes that it has read get 100 ms more to be written, and options::on_error is told
 // of any that are left. From a buffered_reader, they stay in its buffer.
 task<std::uint64_t> copy(any_reader from, any_writer to);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <span>
@@ -43,8 +44,16 @@ int with_path(int (*call)(int, const sockaddr*, socklen_t), handle socket,
 }
 
 int write_quietly(int target, std::span<const iovec> parts) noexcept {
+  const auto count = static_cast<int>(parts.size());
+  constexpr int no_signal = 0x100;  // RWF_NOSIGNAL, since Linux 6.18
+  static constinit std::atomic<bool> lacks_flag = false;
+  if (!lacks_flag.load(std::memory_order_relaxed)) {
+    const int outcome = checked(pwritev2(target, parts.data(), count, -1, no_signal));
+    if (outcome != -EOPNOTSUPP) return outcome;
+    lacks_flag.store(true, std::memory_order_relaxed);
+  }
   sigpipe_guard quietly;
-  const int outcome = checked(writev(target, parts.data(), static_cast<int>(parts.size())));
+  const int outcome = checked(writev(target, parts.data(), count));
   std::size_t asked = 0;
   for (const iovec& part : parts) asked += part.iov_len;
   quietly.note(outcome, asked);

@@ -119,15 +119,27 @@ tls_engine::step tls_engine::handshake() {
 }
 
 tls_engine::step tls_engine::decrypt(mutable_buffer into) {
-  bool made_output = false;
-  step made = attempt_call([&](std::size_t* count) {
-    const std::size_t before = output_.size();
-    const int returned = SSL_read_ex(ssl_.get(), into.data(), into.size(), count);
-    made_output = output_.size() != before;
-    return returned;
-  });
-  made.made_output = made_output;
-  return made;
+  if (std::exchange(has_used_input_, false)) return {step_kind::needs_input};
+  step all;
+  do {
+    step made = attempt_call([&](std::size_t* count) {
+      const std::size_t before = output_.size();
+      const int returned =
+          SSL_read_ex(ssl_.get(), into.data() + all.count, into.size() - all.count, count);
+      all.made_output = all.made_output || output_.size() != before;
+      has_used_input_ =
+          returned > 0 && input_begin_ == input_end_ && SSL_has_pending(ssl_.get()) == 0;
+      return returned;
+    });
+    made.made_output = all.made_output;
+    // The next call meets an end or a failure again.
+    if (made.outcome != step_kind::done) {
+      has_used_input_ = false;
+      return all.count == 0 ? made : all;
+    }
+    all.count += made.count;
+  } while (all.count != into.size() && !has_used_input_);
+  return all;
 }
 
 tls_engine::step tls_engine::encrypt(const_buffer bytes) {

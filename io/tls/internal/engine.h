@@ -37,6 +37,7 @@ class tls_engine {
   tls_engine& operator=(const tls_engine&) = delete;
 
   step handshake();
+  // As many records as have come and fit.
   step decrypt(mutable_buffer into);
   // Makes a record of each record_size bytes. They are not none.
   step encrypt(const_buffer bytes);
@@ -68,6 +69,7 @@ class tls_engine {
   std::string input_;
   std::size_t input_begin_ = 0;
   std::size_t input_end_ = 0;
+  bool has_used_input_ = false;  // the reader's: so decrypt() need not ask OpenSSL
   std::string output_;
   step failure_;  // OpenSSL must not be called after one
   openssl_ptr<SSL> ssl_;

@@ -1,4 +1,4 @@
-// copy() between the kernel's sockets, where a steady stream goes through a pipe.
+// copy() where the kernel moves the bytes: between its sockets, through a pipe, and between files.
 #include <doctest/doctest.h>
 #include <sys/socket.h>
 
@@ -22,8 +22,14 @@ const std::string content = pattern(4'000'000);
 
 std::size_t pipes() { return weft::detail::descriptor_share::of_splices().taken(); }
 
-task<> until_pipes(std::size_t count) {
-  while (pipes() != count) co_await sleep(1ms);
+// Reads on until the copy that feeds it has a pipe.
+task<std::string> read_until_spliced(tcp_stream& from) {
+  std::string got;
+  while (got.size() < 500'000 || pipes() == 0) {
+    REQUIRE(got.size() < content.size() - 1'000'000);
+    got += co_await read_text(from, 10'000);
+  }
+  co_return got;
 }
 
 struct relay {
@@ -53,12 +59,11 @@ TEST_CASE("all arrives in order, and a source that pauses gives the pipe back") 
     auto copying = go(link.run());
     for (int round = 0; round < 2; ++round) {
       auto writing = go(link.in.near.write_all(content));
-      const std::string start = co_await read_text(link.out.far, 1'000'000);
-      co_await until_pipes(1);
+      const std::string start = co_await read_until_spliced(link.out.far);
       const std::string rest = co_await read_text(link.out.far, content.size() - start.size());
       CHECK((start + rest == content));
       co_await writing;
-      co_await until_pipes(0);
+      while (pipes() != 0) co_await sleep(1ms);
     }
     link.in.near.shutdown();
     const std::uint64_t count = co_await copying;
@@ -91,9 +96,8 @@ TEST_CASE("a cancelled copy reports just what was in the pipe") {
           link.in.near.shutdown();
         });
         auto copying = go(link.run());
-        std::string got = co_await read_text(link.out.far, 1'000'000);
+        std::string got = co_await read_until_spliced(link.out.far);
         // Nothing reads, so the copy comes to a stop with bytes in hand.
-        co_await until_pipes(1);
         co_await sleep(200ms);
         copying.cancel();
         while (!copying.done()) co_await sleep(1ms);
@@ -107,8 +111,10 @@ TEST_CASE("a cancelled copy reports just what was in the pipe") {
       },
       {.on_error = heard.sink()});
   CHECK(pipes() == 0);
-  REQUIRE(heard.lines().size() == 1);
-  CHECK(heard.lines()[0].find(": " + std::to_string(missing) + " bytes") != std::string::npos);
+  // The sink may happen to have room for a small rest.
+  REQUIRE(heard.lines().size() == (missing != 0 ? 1 : 0));
+  for (const std::string& line : heard.lines())
+    CHECK(line.find(": " + std::to_string(missing) + " bytes") != std::string::npos);
 }
 
 TEST_CASE("a sink that has gone is an error that names it, and no SIGPIPE") {
@@ -116,8 +122,7 @@ TEST_CASE("a sink that has gone is an error that names it, and no SIGPIPE") {
     relay link = co_await make_relay();
     auto writing = go(attempt(link.in.near.write_all(content)));
     auto copying = go(attempt(link.run()));
-    co_await read_text(link.out.far, 1'000'000);
-    co_await until_pipes(1);
+    co_await read_until_spliced(link.out.far);
     // A peer that has ended its side first leaves the writer with EPIPE.
     link.out.far.shutdown();
     link.out.far.reset();
@@ -126,6 +131,27 @@ TEST_CASE("a sink that has gone is an error that names it, and no SIGPIPE") {
     link.in.far.reset();
     (void)co_await writing;
     link.in.near.reset();
+  });
+}
+
+TEST_CASE("a file is copied from its position to the other's, also one that appends") {
+  const scratch_directory folder;
+  append_to(folder / "from", content);
+  run([&]() -> task<> {
+    for (const file_mode mode : {file_mode::write, file_mode::append}) {
+      const std::string path = folder / (mode == file_mode::write ? "written" : "appended");
+      file from = co_await file::open(folder / "from");
+      file to = co_await file::open(path, mode);
+      std::string skipped(5, '\0');
+      co_await from.read(skipped);
+      co_await to.write_all("<");
+      const std::uint64_t count = co_await copy(from, to);
+      co_await to.write_all(">");
+      CHECK(count == content.size() - 5);
+      buffered_reader written(co_await file::open(path), {.limit = 2 * content.size()});
+      const std::string whole = co_await written.read_to_end();
+      CHECK((whole == '<' + content.substr(5) + '>'));
+    }
   });
 }
 
