@@ -16,37 +16,47 @@ namespace weft::detail {
 // A condition variable, and no future: under TSan a thread runs no signal handler while it sleeps
 // in a call that TSan does not know.
 struct parked_thread::state {
-  enum class phase : std::uint8_t { starting, parked, released };
+  enum class phase : std::uint8_t { running, parked, released };
 
   void enter(phase next) {
     const std::lock_guard hold(mutex);
     present = next;
     changed.notify_all();
   }
-  void wait_for(phase wanted) {
+  phase wait_while(phase old) {
     std::unique_lock hold(mutex);
-    changed.wait(hold, [&] { return present == wanted; });
+    changed.wait(hold, [&] { return present != old; });
+    return present;
   }
 
   process_mark process;
   std::mutex mutex;
   std::condition_variable changed;
-  phase present = phase::starting;
+  phase present = phase::running;
+  const std::function<void()>* function = nullptr;
   std::thread thread;
 };
 
 parked_thread::parked_thread(const std::function<void()>& first)
     : state_(std::make_unique<state>()) {
+  state_->function = &first;
   {
     const all_signals_blocked inherited;
-    state_->thread = std::thread([&shared = *state_, &first] {
+    state_->thread = std::thread([&shared = *state_] {
       pthread_setname_np(pthread_self(), "weft parked");
-      first();
-      shared.enter(state::phase::parked);
-      shared.wait_for(state::phase::released);
+      do {
+        (*shared.function)();
+        shared.enter(state::phase::parked);
+      } while (shared.wait_while(state::phase::parked) != state::phase::released);
     });
   }
-  state_->wait_for(state::phase::parked);
+  state_->wait_while(state::phase::running);
+}
+
+void parked_thread::run(const std::function<void()>& next) {
+  state_->function = &next;
+  state_->enter(state::phase::running);
+  state_->wait_while(state::phase::running);
 }
 
 parked_thread::~parked_thread() {

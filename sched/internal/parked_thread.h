@@ -1,4 +1,4 @@
-// A thread that runs one function and then sleeps until this object goes. It is for state that the
+// A thread that runs a function and then sleeps until this object goes. It is for state that the
 // kernel ties to a thread, such as a signal mask or the parenthood of a child: an M can retire at
 // any time.
 //
@@ -18,6 +18,9 @@ class parked_thread {
   parked_thread(const parked_thread&) = delete;
   parked_thread& operator=(const parked_thread&) = delete;
   ~parked_thread();
+
+  // Has it run another such function. For one caller at a time.
+  void run(const std::function<void()>& next);
 
  private:
   struct state;

@@ -13,6 +13,7 @@
 
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/fs/internal/file_type.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
 namespace {
@@ -20,6 +21,22 @@ namespace {
 // P_PIDFD and PIDFD_SIGNAL_PROCESS_GROUP, which older C libraries lack.
 constexpr auto by_pidfd = static_cast<idtype_t>(3);
 constexpr unsigned to_process_group = 1U << 2U;
+
+// A child inherits from the thread that starts it, so that thread is made by the caller's. An M's
+// children share one, since only a pinned G may change what they would inherit.
+WEFT_PER_THREAD std::shared_ptr<parked_thread> run_on_lasting_thread(
+    const std::function<void()>& spawn) {
+  WEFT_THIS_THREAD();
+  const routine* const caller = current_routine();
+  if (caller == nullptr || caller->is_pinned || caller->home->settings().single_thread)
+    return std::make_shared<parked_thread>(spawn);
+  static thread_local std::shared_ptr<parked_thread> of_this_thread;
+  if (of_this_thread == nullptr)
+    of_this_thread = std::make_shared<parked_thread>(spawn);
+  else
+    of_this_thread->run(spawn);
+  return of_this_thread;
+}
 
 }  // namespace
 
@@ -49,7 +66,7 @@ void child_process::start(const spawn_plan& plan) {
     if (gettid() == parent_)
       spawn();
     else
-      parent_thread_.emplace(spawn);
+      parent_thread_ = run_on_lasting_thread(spawn);
   } catch (const std::system_error& no_thread) {
     id_ = -no_thread.code().value();
   }

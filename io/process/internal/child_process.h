@@ -53,7 +53,7 @@ class child_process {
   std::optional<exit_status> status_;
   // These two last until the child is reaped.
   std::optional<child_statuses_kept> keeping_status_{std::in_place};
-  std::optional<parked_thread> parent_thread_;
+  std::shared_ptr<parked_thread> parent_thread_;
 };
 
 }  // namespace weft::detail

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #include <weft/io/stream/buffered_reader.h>
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/channel/select.h>
+#include <weft/sched/executor/pin_thread.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/fiber/wait.h>
 #include <weft/sched/time/sleep.h>
@@ -267,6 +269,31 @@ TEST_CASE("a child that dies with its parent outlives the thread that started it
   }).join();
   test::spin_until([&] { return tgkill(getpid(), starter, 0) != 0; });
   CHECK(echoes());
+
+  // These have one parent, which stays for as long as either does.
+  subprocess sibling;
+  run([&]() -> task<> {
+    starter = gettid();
+    for (subprocess* each : {&sibling, &child})
+      *each = subprocess::start({"setpriv", "--pdeathsig", "KILL", "cat"},
+                                {.input = stdio::pipe, .output = stdio::pipe});
+    co_await child.input.write_all("x\n");
+    co_await buffered_reader(child.output).read_line();
+  });
+  sibling = {};
+  test::spin_until([&] { return tgkill(getpid(), starter, 0) != 0; });
+  CHECK(echoes());
+}
+
+TEST_CASE("a child inherits what a pinned G has done to its thread") {
+  const auto pin_and_start = []() -> task<process_result> {
+    const std::vector<std::string> command{"cat", "/proc/self/timerslack_ns"};
+    const subprocess earlier = subprocess::start({"true"});
+    const auto pinned = pin_thread();
+    prctl(PR_SET_TIMERSLACK, 12345);
+    co_return co_await run_process(command);
+  };
+  CHECK(run(pin_and_start).output == "12345\n");
 }
 
 TEST_CASE("a program is searched for in PATH, and never given to a shell") {
