@@ -141,6 +141,7 @@ class [[nodiscard("a generator does nothing until it is read")]] async_generator
     using plain_value = void;
 
     bool start(strand& self) { return chain_->start_next(self); }
+    bool start_from_task(strand& self) { return chain_->start_next_in_place(self); }
 
     result<std::optional<storable<T>>> finish() {
       using outcome = result<std::optional<storable<T>>>;

@@ -2,7 +2,8 @@
 // write an operation of their own meet it, and they only pass it on (see <weft/sched/waiter.h>).
 //
 // Coroutines never resume one another. An await names the next frame in `frame` and returns to the
-// loop in advance(), so the stack stays flat whether or not the compiler makes tail calls.
+// loop in advance(), so the stack stays flat whether or not the compiler makes tail calls. Only
+// a task may resume an async generator in place, which goes no deeper.
 #pragma once
 
 #include <coroutine>

@@ -107,6 +107,14 @@ class async_generator_chain {
     resume_on(self, phase::running);
     return false;
   }
+  // The same, but it runs the body up to its first pause, which spares the caller its own if that
+  // is a co_yield. Only for a task: see operation_awaiter.
+  bool start_next_in_place(strand& self) {
+    if (start_next(self)) [[unlikely]]
+      return true;
+    self.frame.resume();
+    return root_->item_ != nullptr;
+  }
   void* finish_next() noexcept {
     void* const item = root_->item_;
     if (item != nullptr) [[likely]]

@@ -77,7 +77,7 @@ class async_generator_source : public source_of_items<item_held_by<Held>, true> 
     async_generator_chain& chain = held_.chain_;
     if (!std::exchange(pulling_, false)) {
       if (!checkpoint_.pass(turn)) return nullptr;
-      if (!chain.start_next(turn.self)) {
+      if (!(turn.is_of_task ? chain.start_next_in_place(turn.self) : chain.start_next(turn.self))) {
         pulling_ = turn.waiting = true;
         return nullptr;
       }

@@ -49,6 +49,7 @@ struct inner_turn : plain_turn {
 
 struct strand_turn {
   strand& self;
+  const bool is_of_task = false;  // its driver is no generator
   bool waiting = false;
   bool interrupted = false;  // stop_if_cancelled() has thrown, which harms no source
 };
@@ -292,15 +293,17 @@ class one_turn {
  public:
   explicit one_turn(Call call) noexcept : call_(call) {}
 
-  bool start(strand& self) {
-    strand_turn turn{self};
+  bool start(strand& self) { return take({self}); }
+  bool start_from_task(strand& self) { return take({self, true}); }
+  [[nodiscard]] result<bool> finish() const noexcept { return result<bool>(std::in_place, done_); }
+
+ private:
+  bool take(strand_turn turn) {
     call_(turn);
     done_ = !turn.waiting;
     return done_;
   }
-  [[nodiscard]] result<bool> finish() const noexcept { return result<bool>(std::in_place, done_); }
 
- private:
   Call call_;
   bool done_ = false;
 };

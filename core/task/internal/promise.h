@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 #include <weft/core/internal/misuse.h>
@@ -21,6 +22,7 @@
 
 namespace weft::detail {
 
+class async_generator_frame;
 class strand_promise;
 
 // An operation that a move leaves as it was may say so with a type `plain_value`. clang then drops
@@ -40,7 +42,14 @@ struct operation_awaiter {
   static constexpr bool await_ready() noexcept { return false; }
   template <std::derived_from<strand_promise> Promise>
   [[gnu::always_inline]] bool await_suspend(std::coroutine_handle<Promise> mine) {
-    return !op.start(mine.promise().running_on());
+    strand& self = mine.promise().running_on();
+    // An operation may resume a generator in this call, if a task awaits it with no adaptor between
+    // them. A generator's own awaits never do, so the stack stays flat.
+    if constexpr (requires { op.start_from_task(self); } &&
+                  !std::is_base_of_v<async_generator_frame, Promise>)
+      return !op.start_from_task(self);
+    else
+      return !op.start(self);
   }
   [[gnu::always_inline]] decltype(auto) await_resume() { return op.finish().value(); }
 

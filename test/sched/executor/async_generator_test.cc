@@ -27,6 +27,20 @@ WEFT_SIM_TEST_CASE("a next() that times out lets the generator clean up, and the
   CHECK_THROWS_AS(co_await items.next(), std::logic_error);
 }
 
+TEST_CASE("generators that read each other keep the stack flat, however many they are") {
+  on_two_ps([]() -> task<> {
+    const auto add_one = [](stream items) -> stream {
+      while (const auto item = co_await items.next()) co_yield *item + 1;
+    };
+    const int depth = scaled(200'000);
+    probe seen;
+    stream items = count_to(seen, 2, then::end);
+    for (int i = 0; i < depth; ++i) items = add_one(std::move(items));
+    CHECK(co_await items.next() == depth);
+    CHECK(co_await all_of(std::move(items)) == numbers{depth + 1});
+  });
+}
+
 TEST_CASE("a fiber reads async generators, and a greenlet generator that it reads may wait") {
   on_two_ps([]() -> task<> {
     co_await go_fiber([] {
