@@ -21,12 +21,23 @@ task<bool> drop_byte_order_mark(buffered_reader& source) {
   co_return true;
 }
 
+void set_text(std::string_view& text, std::string_view line) noexcept { text = line; }
+void set_text(std::string& text, std::string_view line) {
+  // Making a string is quicker than growing one.
+  if (line.size() > text.capacity())
+    text = std::string(line);
+  else
+    text = line;
+}
+
 // `Reader` is a buffered_reader, or a reference to one.
 template <std::constructible_from<std::string_view> Text, readable_stream Reader>
 async_generator<Text> each_line(Reader source, line_options settings) {
   if (!co_await drop_byte_order_mark(source)) co_return;
+  // A string that the consumer does not move from is used again.
+  Text text;
   for (std::uint64_t number = 1;; ++number) {
-    detail::record_read<Text> reading(source);
+    detail::record_read<std::string_view> reading(source);
     bool is_too_long = false;
     try {
       if (!reading.is_ready()) co_await reading.wait();
@@ -40,9 +51,10 @@ async_generator<Text> each_line(Reader source, line_options settings) {
       co_await source.skip_line();
       continue;
     }
-    std::optional<Text> line = reading.conclude();
+    const std::optional<std::string_view> line = reading.conclude();
     if (!line) co_return;
-    co_yield std::move(*line);
+    set_text(text, *line);
+    co_yield std::move(text);
   }
 }
 

@@ -69,9 +69,7 @@ auto merge(First&& first, Second&& second, Rest&&... rest) {
       detail::owned_t<detail::common_item<detail::source_for<First>, detail::source_for<Second>,
                                           detail::source_for<Rest>...>>;
   std::vector<detail::feeder_input<item>> inputs;
-  const auto add = [&](auto part) {
-    inputs.emplace_back(std::in_place, std::move(part));
-  };
+  const auto add = [&](auto part) { inputs.emplace_back(std::in_place, std::move(part)); };
   add(detail::to_source(std::forward<First>(first)));
   add(detail::to_source(std::forward<Second>(second)));
   (add(detail::to_source(std::forward<Rest>(rest))), ...);
@@ -83,8 +81,7 @@ template <detail::generator_like Items>
 auto merge(std::vector<Items> all) {
   std::vector<detail::feeder_input<detail::kept_item<detail::source_for<Items>>>> inputs;
   inputs.reserve(all.size());
-  for (Items& each : all)
-    inputs.emplace_back(std::in_place, detail::to_source(std::move(each)));
+  for (Items& each : all) inputs.emplace_back(std::in_place, detail::to_source(std::move(each)));
   return detail::merge_inputs(std::move(inputs));
 }
 

@@ -53,7 +53,9 @@ bool file_io::start(strand& self) {
     return start_call(self);
 
   const bool by_poller = is_read() ? target.is_waited_for() : target.is_written_by_poller();
-  waiting_ = wanted_.offset || !by_poller ? wait_and_call() : is_read() ? read_by_poller() : write_by_poller();
+  waiting_ = wanted_.offset || !by_poller ? wait_and_call()
+             : is_read()                  ? read_by_poller()
+                                          : write_by_poller();
   waits_ = true;
   return waiting_.start(self);
 }

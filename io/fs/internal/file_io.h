@@ -1,5 +1,5 @@
-// A read or a write of a file. On a disk it is one file_operation, and needs no frame unless another
-// has the file's position. Anything else is left to a task.
+// A read or a write of a file. On a disk it is one file_operation, and needs no frame unless
+// another has the file's position. Anything else is left to a task.
 #pragma once
 
 #include <cstddef>
@@ -83,7 +83,8 @@ class [[nodiscard("it must be awaited")]] file_io_operation : file_io {
   }
 
   operator task<T>() && { return as_task<T>(std::move(*this)); }  // NOLINT(*-explicit-*)
-  explicit operator bool() const WEFT_MISUSE("this is an awaitable and not its result: co_await it");
+  explicit operator bool() const
+      WEFT_MISUSE("this is an awaitable and not its result: co_await it");
 };
 
 }  // namespace weft::detail

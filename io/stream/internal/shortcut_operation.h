@@ -60,7 +60,8 @@ class [[nodiscard("it must be awaited")]] shortcut_operation {
     return as_task<value_type>(std::move(*this));
   }
 
-  explicit operator bool() const WEFT_MISUSE("this is an awaitable and not its result: co_await it");
+  explicit operator bool() const
+      WEFT_MISUSE("this is an awaitable and not its result: co_await it");
 
  private:
   [[gnu::noinline]] bool start_waiting(strand& self) {

@@ -13,6 +13,7 @@
 #include <optional>
 #include <utility>
 
+#include <weft/core/memory/internal/prefetch.h>
 #include <weft/sched/pipeline/internal/conveyor.h>
 #include <weft/sched/pipeline/internal/flow_control.h>
 
@@ -71,7 +72,10 @@ class item_queue {
       if (filled_ == segment_size) [[unlikely]] {
         back_ = back_->next = new segment;
         filled_ = 0;
+        prefetch_to_write(back_, prefetch_distance * sizeof(entry));
       }
+      // The consumer had these lines last, and counting an item waits until it is written.
+      prefetch_to_write(&back_->places[std::min(filled_ + prefetch_distance, segment_size - 1)], 1);
       entry& added = *std::construct_at(&back_->places[filled_].held, std::move(item));
       if (from != receipt_in_) [[unlikely]]
         added.new_receipt = receipt_in_ = from;
@@ -99,6 +103,7 @@ class item_queue {
     entry held;
   };
   static constexpr std::size_t segment_size = std::max<std::size_t>(4096 / sizeof(entry), 1);
+  static constexpr std::size_t prefetch_distance = segment_size / 8 + 1;
   struct segment {
     std::array<place, segment_size> places;
     segment* next = nullptr;

@@ -156,7 +156,8 @@ job* job_queue::finish(job& done, call_timer& calls, routine& self) noexcept {
   --unfinished_;
   calls_are_brief_ = calls.is_brief();
   // The consumer and the dispatcher need a P too, and should get it before the workers run out.
-  const bool is_running_out = !calls_are_brief_ && backlog() <= limit_ / 4 && self.home->procs() > 1;
+  const bool is_running_out =
+      !calls_are_brief_ && backlog() <= limit_ / 4 && self.home->procs() > 1;
   return must_pause || is_running_out ? nullptr : claim();
 }
 
