@@ -20,7 +20,9 @@ bool flow_control::change::withdraw() noexcept {
 }
 
 flow_control::flow_control(std::size_t capacity) noexcept
-    : capacity_(std::min<std::uint64_t>(capacity, UINT64_MAX / 2)), most_pushes_(capacity_) {}
+    : capacity_(std::min<std::uint64_t>(capacity, UINT64_MAX / 2)),
+      most_pushes_(capacity_),
+      few_(std::min<std::uint64_t>(capacity / 4, 16)) {}
 
 bool flow_control::wake_other(side& mine) noexcept {
   if ((mine.word.fetch_and(~other_waits, std::memory_order_acquire) & other_waits) == 0)
@@ -47,11 +49,10 @@ void flow_control::close() noexcept {
 
 std::uint64_t flow_control::look_for_items() noexcept {
   // Each look takes the cache line from a producer that is running, so let a batch gather.
-  constexpr std::uint64_t few = 16;
   if (is_close_behind_) spin(32);
   const std::uint64_t word = pushed_.word.load(std::memory_order_acquire);
   const std::uint64_t added = word / one_item - std::exchange(pushes_seen_, word / one_item);
-  is_close_behind_ = !std::exchange(has_waited_, false) && added != 0 && added < few;
+  is_close_behind_ = !std::exchange(has_waited_, false) && added != 0 && added < few_;
   saw_close_ = (word & closed) != 0;
   return available();
 }

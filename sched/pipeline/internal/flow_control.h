@@ -85,6 +85,7 @@ class flow_control {
   // The consumer's.
   alignas(64) std::uint64_t takes_ = 0;
   std::uint64_t pushes_seen_ = 0;
+  const std::uint64_t few_;  // so many are no batch
   bool saw_close_ = false;
   bool has_waited_ = true;  // since it last looked
   bool is_close_behind_ = false;
