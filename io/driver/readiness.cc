@@ -92,16 +92,9 @@ readiness_wait::readiness_wait(endpoint_ref on, request::action wanted)
   static_cast<void>(*on_);
 }
 
-int readiness_wait::attempt_now(request::action wanted, void* data, std::uint32_t size) noexcept {
-  return on_->use([&](io_system& system, handle target) {
-    immediate_request asked(system, target, wanted, data, size);
-    return system.attempt(asked);
-  });
-}
-
 bool readiness_wait::poll() {
   polled_ = true;
-  outcome_ = attempt_now(wanted_);
+  outcome_ = on_->attempt_now(wanted_);
   return outcome_ != -EAGAIN && take() == offer::taken;
 }
 
@@ -120,9 +113,12 @@ failure readiness_wait::explain() const {
 }
 
 bool readiness_request::enlist() {
-  // Room is waited for after a write has found none.
-  expect_wait = is_output() || on_->drained.load(std::memory_order_relaxed);
-  return false;
+  expect_wait = true;
+  if (on_->is_connection && !is_output() && on_->drained.load(std::memory_order_relaxed))
+    return false;
+  // Also, epoll refuses what is always ready, such as a file on a disk.
+  outcome_ = on_->attempt_now(what);
+  return outcome_ != -EAGAIN;
 }
 
 result<> readiness_request::finish() {
@@ -136,7 +132,7 @@ result<> readiness_request::finish() {
 bool ready_operation::start(strand& self) { return alone_.emplace(on_, wanted_).start(self); }
 
 result<> ready_operation::finish() {
-  if (!alone_) return explain() ? result<>(explain()) : result<>();
+  if (!alone_) return explain();
   result<> outcome = alone_->finish();
   alone_.reset();
   return outcome;

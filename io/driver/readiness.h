@@ -59,8 +59,6 @@ class readiness_wait : public select_arm {
   // The handle has been ready, or has failed with `outcome_`. Claims, and takes effect.
   virtual offer take() noexcept { return claim() ? offer::taken : offer::lost; }
 
-  // Does what needs no wait, as io_system::attempt.
-  int attempt_now(request::action wanted, void* data = nullptr, std::uint32_t size = 0) noexcept;
   // Empty if it succeeded.
   [[nodiscard]] failure explain() const;
 
@@ -73,7 +71,7 @@ class readiness_wait : public select_arm {
   bool poll() final;
   bool is_ready() noexcept final {
     polled_ = true;
-    return attempt_now(wanted_) != -EAGAIN;
+    return on_->attempt_now(wanted_) != -EAGAIN;
   }
   bool enlist() final;
   bool withdraw() noexcept final;

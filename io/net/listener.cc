@@ -372,11 +372,8 @@ bool acceptance::try_once() noexcept {
 bool acceptance::enlist() {
   expect_wait = true;
   // To find the queue empty costs accept() several times what it costs poll().
-  const auto ask = [](io_system& system, handle socket) {
-    immediate_request asked(system, socket, action::readable);
-    return system.attempt(asked);
-  };
-  const bool is_empty = on_->drained.load(std::memory_order_relaxed) && on_->use(ask) == -EAGAIN;
+  const bool is_empty =
+      on_->drained.load(std::memory_order_relaxed) && on_->attempt_now(action::readable) == -EAGAIN;
   const bool is_over = !is_empty && try_once();
   on_->drained.store(!is_over, std::memory_order_relaxed);
   return is_over;

@@ -24,11 +24,11 @@ constinit std::mutex taking;
 signal_operation::offer signal_operation::take() noexcept {
   using action = detail::request::action;
   const std::lock_guard hold(taking);
-  if (outcome_ >= 0) outcome_ = attempt_now(action::readable);
+  if (outcome_ >= 0) outcome_ = on_->attempt_now(action::readable);
   if (outcome_ == -EAGAIN) return offer::not_ready;
   if (!claim()) return offer::lost;
   if (outcome_ >= 0) {
-    outcome_ = attempt_now(action::receive, &number_, 1);
+    outcome_ = on_->attempt_now(action::receive, &number_, 1);
     if (outcome_ == 0) outcome_ = detail::endpoint::is_closed;
   }
   return offer::taken;

@@ -98,6 +98,13 @@ failure endpoint::describe(std::string_view operation, int outcome) const {
                        : io_failure(operation, label, outcome);
 }
 
+int endpoint::attempt_now(request::action wanted, void* data, std::uint32_t size) noexcept {
+  return use([&](io_system& on, handle target) {
+    immediate_request asked(on, target, wanted, data, size);
+    return on.attempt(asked);
+  });
+}
+
 bool endpoint::pin() noexcept {
   const spin_guard hold(lock_);
   if (!closing_) ++pins_;

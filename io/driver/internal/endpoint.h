@@ -158,6 +158,9 @@ class endpoint {
     return outcome;
   }
 
+  // Does what needs no wait, as io_system::attempt, and takes no turn in a lane.
+  int attempt_now(request::action wanted, void* data = nullptr, std::uint32_t size = 0) noexcept;
+
   // Keeps the handle open until unpin(), for a call that waits outside the lanes. False if closed.
   [[nodiscard]] bool pin() noexcept;
   void unpin() noexcept;

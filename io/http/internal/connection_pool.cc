@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <utility>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/tcp_stream.h>
 #include <weft/sched/cancel/timeout.h>
-#include <weft/sched/channel/select.h>
 #include <weft/sched/executor/blocking.h>
 
 namespace weft::http::detail {
@@ -68,7 +68,8 @@ task<std::unique_ptr<client_connection>> connection_pool::reuse(const std::strin
   while (std::unique_ptr<client_connection> candidate = take(origin)) {
     // A server that has closed it, or has said something unasked, has left it readable.
     transport& stream = candidate->stream;
-    if (stream.is_socket() && !try_select(ready_operation::to_read(stream.socket())))
+    if (stream.is_socket() &&
+        stream.socket()->attempt_now(weft::detail::request::action::readable) == -EAGAIN)
       co_return candidate;
     // Under TLS that may be no more than a session ticket, or may have left the socket already.
     const result<std::size_t> heard = co_await attempt(

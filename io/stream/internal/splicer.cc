@@ -32,10 +32,11 @@ class splice_operation final : public io_operation {
 
  private:
   bool enlist() override { return false; }
+  void prepare_attempt() noexcept override { ++attempts_; }
   // splice() stops at TCP's urgent mark, although the socket stays readable.
-  bool prepare_wait() noexcept override { return is_output() || !std::exchange(has_waited_, true); }
+  bool prepare_wait() noexcept override { return is_output() || attempts_ < 2; }
 
-  bool has_waited_ = false;
+  unsigned attempts_ = 0;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weft/core/task/attempt.h>
+#include <weft/io/fs/file.h>
 #include <weft/io/net/udp_socket.h>
 #include <weft/io/net/unix_socket.h>
 #include <weft/io/stream/memory_stream.h>
@@ -201,6 +202,14 @@ TEST_CASE("a foreign descriptor is waited for, and left as it was") {
     const auto hang_up = [&]() -> task<> { co_return static_cast<void>(close(ends[1])); };
     co_await when_all(readable(ends[0]), readable(ends[0]), hang_up());
     close(ends[0]);
+  });
+  on_each_poller([]() -> task<> {
+    // No poller takes it.
+    const file always_ready = co_await file::open("/proc/self/exe");
+    const result<> bytes = co_await attempt(readable(always_ready.native_handle()));
+    CHECK(message_of(bytes).empty());
+    const result<> room = co_await attempt(writable(always_ready.native_handle()));
+    CHECK(message_of(room).empty());
   });
   CHECK_THROWS_WITH_AS(wait(readable(-1)), Contains("descriptor -1"), std::system_error);
 }
