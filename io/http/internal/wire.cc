@@ -6,6 +6,7 @@
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/file_part.h>
+#include <weft/io/http/internal/text.h>
 #include <weft/sched/cancel/timeout.h>
 
 namespace weft::http::detail {
