@@ -10,6 +10,7 @@
 #include <cstdio>
 
 #include <weft/io/driver/internal/io_system.h>
+#include <weft/sched/executor/internal/scheduler.h>
 
 namespace weft::detail {
 namespace {
@@ -57,10 +58,11 @@ bool file_operation::advance(std::size_t count) noexcept {
 // Reads what is in the page cache, if that is soon done.
 bool file_operation::enlist() {
   constexpr std::size_t most = 256 << 10U;
-  // In a simulation, the time that a call takes must not depend on the cache.
-  if (call_.what != file_call::kind::read || call_.size > most || !call_.may_be_cached ||
-      &current_system() != &kernel_system())
+  if (call_.what != file_call::kind::read || call_.size > most || !call_.may_be_cached)
     return false;
+  // In a simulation, the time that a call takes must not depend on the cache. The first test is
+  // much the cheaper.
+  if (self().home->settings().single_thread && &current_system() != &kernel_system()) return false;
   const iovec whole{call_.data, call_.size};
   const ssize_t count =
       preadv2(call_.target, &whole, 1, static_cast<off_t>(call_.offset), RWF_NOWAIT);
