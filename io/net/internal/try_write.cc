@@ -10,7 +10,7 @@ namespace weft::detail {
 try_write::try_write(endpoint_ref to, std::span<const const_buffer> parts, bool expects_more)
     : io_operation(std::move(to), action::send) {
   more_follows = expects_more;
-  for (const const_buffer part : parts.first(std::min(parts.size(), parts_.size()))) {
+  for (const const_buffer& part : parts.first(std::min(parts.size(), parts_.size()))) {
     const auto length =
         static_cast<std::uint32_t>(std::min<std::size_t>(part.size(), most_bytes - size));
     if (length != 0) parts_[message_.msg_iovlen++] = {const_cast<char*>(part.data()), length};
