@@ -47,17 +47,37 @@ void io_poller::read_inbox() noexcept {
   opened_.clear();
 }
 
+void io_poller::push(queue& to, index at) noexcept {
+  (to.size() == 0 ? to.first : slots[to.last].next) = at;
+  to.last = at;
+  to.count.store(to.size() + 1, std::memory_order_relaxed);
+}
+
+io_poller::index io_poller::pop(queue& from) noexcept {
+  from.count.store(from.size() - 1, std::memory_order_relaxed);
+  return std::exchange(from.first, slots[from.first].next);
+}
+
 void io_poller::requeue(index at, slot::step next) noexcept {
   slots[at].state = slot::phase::queued;
   slots[at].doing = next;
-  (queued() == 0 ? first_queued_ : slots[last_queued_].next) = at;
-  last_queued_ = at;
-  queued_.store(queued() + 1, std::memory_order_relaxed);
+  push(queued_, at);
+}
+
+void io_poller::add_to_backlog(index at) noexcept {
+  slots[at].state = slot::phase::queued;
+  slots[at].doing = slot::step::attempt;
+  push(backlog_, at);
+}
+
+io_poller::index io_poller::take_from_backlog() noexcept {
+  const index at = pop(backlog_);
+  slots[at].state = slot::phase::in_flight;
+  return at;
 }
 
 io_poller::index io_poller::take_queued() noexcept {
-  const index at = std::exchange(first_queued_, slots[first_queued_].next);
-  queued_.store(queued() - 1, std::memory_order_relaxed);
+  const index at = pop(queued_);
   slots[at].state = slot::phase::in_flight;
   if (!slots[at].cancelled) return at;
   deliver(at, -ECANCELED);

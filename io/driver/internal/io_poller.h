@@ -35,9 +35,9 @@ class io_poller : public poller {
   void cancel(ticket request) noexcept { send({request, true}); }
 
   [[nodiscard]] bool busy() const noexcept final { return in_use_ != 0; }
-  [[nodiscard]] bool has_unflushed() const noexcept final { return queued() != 0; }
+  [[nodiscard]] bool has_unflushed() const noexcept final { return queued() + backlog() != 0; }
   [[nodiscard]] bool has_work() const noexcept override {
-    return queued() != 0 || has_mail_.load(std::memory_order_relaxed);
+    return has_unflushed() || has_mail_.load(std::memory_order_relaxed);
   }
 
  protected:
@@ -64,13 +64,19 @@ class io_poller : public poller {
   // Asks for a request that is in flight to end soon.
   virtual void abort(index at) noexcept = 0;
 
-  [[nodiscard]] index queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
-  [[nodiscard]] const slot& oldest_queued() const noexcept { return slots[first_queued_]; }
+  [[nodiscard]] index queued() const noexcept { return queued_.size(); }
+  [[nodiscard]] const slot& oldest_queued() const noexcept { return slots[queued_.first]; }
   // Puts the oldest queued request in flight; or, if it was cancelled, ends it and gives `none`.
   index take_queued() noexcept;
   // These two are for a request in flight.
   void requeue(index at, slot::step next = slot::step::first) noexcept;
   void deliver(index at, int outcome) noexcept;
+
+  // A second queue, for a request in flight whose attempt is put off.
+  void add_to_backlog(index at) noexcept;
+  [[nodiscard]] index backlog() const noexcept { return backlog_.size(); }
+  // Puts the oldest in flight again, cancelled or not.
+  index take_from_backlog() noexcept;
 
   [[nodiscard]] ticket ticket_of(index at) const noexcept {
     return ticket{slots[at].generation} << 32U | at;
@@ -85,10 +91,18 @@ class io_poller : public poller {
   };
   void send(message sent) noexcept;
 
+  struct queue {
+    [[nodiscard]] index size() const noexcept { return count.load(std::memory_order_relaxed); }
+    index first = none;
+    index last = none;
+    std::atomic<index> count{0};
+  };
+  void push(queue& to, index at) noexcept;
+  index pop(queue& from) noexcept;
+
   index first_free_ = none;
-  index first_queued_ = none;
-  index last_queued_ = none;
-  std::atomic<index> queued_{0};
+  queue queued_;
+  queue backlog_;
   index in_use_ = 0;
 
   std::atomic<bool> has_mail_{false};

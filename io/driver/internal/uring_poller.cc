@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
+#include <cstdint>
 #include <utility>
 
 namespace weft::detail {
@@ -27,18 +29,35 @@ bool uring_poller::bind(ring& own) noexcept {
 }
 
 void uring_poller::poll(thread_io& self) noexcept {
-  if (!bind(static_cast<ring&>(self))) return epoll_poller::poll(self);
+  if (!bind(static_cast<ring&>(self))) {
+    while (backlog() != 0) requeue(take_from_backlog(), slot::step::attempt);
+    return epoll_poller::poll(self);
+  }
   begin_poll();
+  receives_left_ = batch_size();
   if (!ring_->can_wait() && is_watching()) collect();
   // The second round is for those that the first found ready, or not ready.
   for (int round = 0; round < 2; ++round) {
     ++round_;
-    start_queued([this, is_alone = queued() == 1](index at) { start(at, is_alone); });
+    const bool is_alone = queued() + backlog() == 1;
+    start_queued([this, is_alone](index at) { start(at, is_alone); });
+    for (; receives_left_ != 0 && backlog() != 0; --receives_left_)
+      start_late(take_from_backlog(), is_alone);
     if (round == 0 && epoll_was_ready_) collect_from_epoll();
     if (ring_->can_wait() && !epoll_was_ready_) poll_epoll();
     ring_->flush([this](std::uint32_t key, int outcome) { finish(key, outcome); });
     usually_ready_ = std::clamp(usually_ready_ - std::exchange(guesses_, 0), -64, 64);
   }
+  polled_at_ = has_crowd() ? std::chrono::steady_clock::now() : time_point::max();
+}
+
+// Gs that keep the P busy must not slow the receives down, so those get about half of its time.
+io_poller::index uring_poller::batch_size() const noexcept {
+  if (polled_at_ == time_point::max()) return usual_batch;
+  constexpr std::chrono::microseconds of_one(10);
+  const std::int64_t earned = (std::chrono::steady_clock::now() - polled_at_) / of_one;
+  return (has_ready_gs() ? 1 : usual_batch) +
+         static_cast<index>(std::min<std::int64_t>(earned, INT32_MAX));
 }
 
 void uring_poller::collect_from_epoll() noexcept {
@@ -60,6 +79,11 @@ void uring_poller::start(index at, bool is_alone) noexcept {
     const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
     const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
     begun.doing = waits ? step::wait : step::attempt;
+    if (guesses && !waits) {
+      begun.guessed_in = 0;
+      if (receives_left_ == 0 || backlog() != 0) return add_to_backlog(at);
+      --receives_left_;
+    }
     begun.guessed_in = guesses ? round_ : 0;
     guesses_ += guesses ? 1 : 0;
   }
@@ -93,10 +117,19 @@ void uring_poller::finish(std::uint32_t key, int outcome) noexcept {
   // Neither had any effect. take_queued() ends the request if it was cancelled.
   if (outcome == -EAGAIN || outcome == -ECANCELED || outcome == -EINTR)
     requeue(at, slot::step::wait);
-  else if (waited && outcome >= 0 && !slots[at].wanted->only_waits())
-    requeue(at, slot::step::attempt);
-  else
+  else if (!waited || outcome < 0 || slots[at].wanted->only_waits())
     deliver(at, outcome);
+  else if (slots[at].wanted->what == request::action::receive)
+    add_to_backlog(at);
+  else
+    requeue(at, slot::step::attempt);
+}
+
+void uring_poller::start_late(index at, bool is_alone) noexcept {
+  if (!slots[at].cancelled) return start(at, is_alone);
+  // The backlog must not make a timeout of what had come in time.
+  const int outcome = attempt(*slots[at].wanted, false);
+  deliver(at, outcome == -EAGAIN ? -ECANCELED : outcome);
 }
 
 // It ends with its poll, so that the ring has let go of the file by then.

@@ -8,6 +8,9 @@
 // - What shutdown() cannot end always waits there: a listener, a pipe, a datagram socket, and a
 //   descriptor that others may share.
 //
+// Of thousands of connections that are ready, it receives from a few at a time, and leaves the rest
+// in the backlog. So each is answered while its memory, and the kernel's, is still in the cache.
+//
 // On an M that can get no ring, it works as the epoll poller does.
 #pragma once
 
@@ -24,17 +27,23 @@ class uring_poller final : public epoll_poller {
  private:
   // The keys of its requests in a ring. A slot's is its index plus `first_slot`.
   static constexpr std::uint32_t of_wake_up = 0, of_epoll = 1, first_slot = 2;
+  static constexpr index usual_batch = 32;
 
   bool bind(ring& own) noexcept;
   void collect_from_epoll() noexcept;
+  [[nodiscard]] bool has_crowd() const noexcept { return waiting_ > usual_batch || backlog() != 0; }
+  [[nodiscard]] index batch_size() const noexcept;
   void poll_epoll() noexcept;
   void start(index at, bool is_alone) noexcept;
+  void start_late(index at, bool is_alone) noexcept;
   void finish(std::uint32_t key, int outcome) noexcept;
   void abort(index at) noexcept override;
 
   ring* ring_ = nullptr;
   std::size_t waiting_ = 0;  // in that ring
   std::uint32_t round_ = 0;
+  index receives_left_ = 0;                   // in this poll
+  time_point polled_at_ = time_point::max();  // the end of the last poll, if there is a crowd
   bool epoll_was_ready_ = false;  // at the last look, so the next need not go by way of the ring
   // Under load the bytes have often come by the time that a request which expects to wait is made,
   // and then a poll is wasted. This is above zero while that is the usual case.

@@ -29,6 +29,10 @@ void poller::replace(machine& runner, std::unique_ptr<poller> better) noexcept {
   runner.last_processor().use(std::move(better));
 }
 
+bool poller::has_ready_gs() const noexcept {
+  return owner_ != nullptr && owner_->queues.size() != 0;
+}
+
 void poller::request_poll() noexcept {
   WEFT_THIS_THREAD();
   if (machine* const self = machine::here) {

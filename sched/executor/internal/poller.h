@@ -61,6 +61,8 @@ class poller {
  protected:
   // From any thread: has poll() called soon.
   WEFT_PER_THREAD void request_poll() noexcept;
+  // Whether its P has Gs to run.
+  [[nodiscard]] bool has_ready_gs() const noexcept;
   bool does_io_ = false;
 
  private:

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include <weft/sched/channel/select.h>
+#include <weft/sched/executor/yield.h>
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/poller_conformance.h>
 #include <weft/test/support/process.h>
@@ -257,6 +259,28 @@ TEST_CASE("after a cancel on a full ring the kernel leaves the buffer alone") {
       REQUIRE(co_await read_text(each.far, 1) == "x");
     }
     CHECK(std::ranges::count(buffers, 0) == buffers.size());
+  });
+}
+
+TEST_CASE("a read that has no time gets what has come, also in a crowd") {
+  const auto try_once = [](tcp_stream& from) -> task<bool> {
+    std::array<char, 8> buffer{};
+    co_return static_cast<bool>(co_await attempt(timeout(0s, from.read(buffer))));
+  };
+  run_on_each_poller({.procs = 1}, [&]() -> task<> {
+    std::vector<connection> links;
+    while (links.size() != 100) links.push_back(co_await connected_pair());
+    // After the first round, each read expects to wait.
+    for (int round = 0; round < 3; ++round) {
+      std::vector<task<bool>> reads;
+      for (connection& each : links) {
+        co_await each.near.write_all("x");
+        while (!try_select(each.far.readable())) co_await yield();
+        reads.push_back(try_once(each.far));
+      }
+      const std::vector<bool> got = co_await when_all(std::move(reads));
+      CHECK(std::ranges::count(got, true) == 100);
+    }
   });
 }
 
