@@ -6,7 +6,6 @@
 #include <exception>
 #include <optional>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include <weft/core/task/attempt.h>
@@ -43,21 +42,19 @@ task<std::uint64_t> copy(any_reader from, any_writer to) {
   constexpr std::size_t largest = 64 * 1024;
   std::vector<char> buffer(smallest);
   std::span<const char> rest;
-  detail::kernel_stream source = from.held().in_kernel();
+  const detail::kernel_stream source = from.held().in_kernel();
   const detail::kernel_stream sink = to.held().in_kernel();
   std::optional<detail::splicer> splicing;
   try {
     std::uint64_t total = 0;
+    if (source.file != nullptr && sink.file != nullptr && from.expected_size() > smallest)
+      total = co_await detail::copy_in_kernel(*source.file, *sink.file);
     while (const std::size_t count = co_await from.read(buffer)) {
       rest = std::span(buffer).first(count);
       co_await write_rest(to, rest);
       total += count;
       if (count != buffer.size()) continue;
-      if (source.file != nullptr && sink.file != nullptr) {
-        const std::uint64_t copied =
-            co_await detail::copy_in_kernel(*std::exchange(source.file, nullptr), *sink.file);
-        total += copied;
-      } else if (count < largest) {
+      if (count < largest) {
         buffer.assign(4 * count, '\0');
       } else if (source.socket != nullptr && sink.socket != nullptr) {
         if (splicing.emplace(*source.socket, *sink.socket).has_pipe())

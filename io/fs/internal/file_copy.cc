@@ -9,6 +9,8 @@
 namespace weft::detail {
 
 task<std::uint64_t> copy_in_kernel(std::shared_ptr<open_file> from, std::shared_ptr<open_file> to) {
+  // A call that has begun cannot be cancelled.
+  constexpr ssize_t most = 8 << 20;
   std::uint64_t total = 0;
   while (!from->is_waited_for() && !to->is_waited_for()) {
     const auto reading = from->position.try_lock();
@@ -17,13 +19,11 @@ task<std::uint64_t> copy_in_kernel(std::shared_ptr<open_file> from, std::shared_
     const file_pin sink = pin(*to);
     if (!reading || !writing || !source || !sink || to->refusal != 0) break;
     const ssize_t count = co_await blocking([&] {
-      // A call that has begun cannot be cancelled.
-      constexpr std::size_t most = 8U << 20U;
       return copy_file_range(static_cast<int>(source->pinned()), nullptr,
                              static_cast<int>(sink->pinned()), nullptr, most, 0);
     });
-    if (count <= 0) break;
-    total += static_cast<std::uint64_t>(count);
+    if (count > 0) total += static_cast<std::uint64_t>(count);
+    if (count != most) break;
   }
   co_return total;
 }
