@@ -17,7 +17,8 @@ class input_buffer {
       : bytes_(std::exchange(other.bytes_, nullptr)),
         capacity_(std::exchange(other.capacity_, 0)),
         begin_(std::exchange(other.begin_, 0)),
-        end_(std::exchange(other.end_, 0)) {}
+        end_(std::exchange(other.end_, 0)),
+        has_grown_(std::exchange(other.has_grown_, false)) {}
   input_buffer& operator=(input_buffer&&) = delete;
   ~input_buffer() { release(); }
 
@@ -28,7 +29,12 @@ class input_buffer {
 
   // Read into the one, and give the count to the other. It grows while reads fill it.
   mutable_buffer space();
-  void received(std::size_t count) noexcept { end_ += count; }
+  void received(std::size_t count) noexcept {
+    end_ += count;
+    has_grown_ = has_grown_ || count != 0;
+  }
+  // Whether bytes have been received since this was last asked.
+  bool has_grown() noexcept { return std::exchange(has_grown_, false); }
 
   // Gives back its memory, and with it whatever is unparsed.
   void release() noexcept;
@@ -38,6 +44,7 @@ class input_buffer {
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  bool has_grown_ = false;
 };
 
 }  // namespace weft::http::detail

@@ -74,8 +74,7 @@ responder::responder(connection_state& on)
       with_(on.with),
       limits_{with_.options.stall_timeout},
       wire_(on.stream, std::move(on.input), with_.options.max_header_bytes, "read the request"),
-      client_(with_, on.timer, wire_, request_.abandoned_),
-      is_late_(has_waited_too_long()) {
+      client_(with_, on.timer, wire_, request_.abandoned_) {
   request_.peer_ = on.stream.peer_address();
   request_.tls_ = on.session;
 }
@@ -202,13 +201,15 @@ task<> responder::discard_body() {
   }
 }
 
-bool responder::has_waited_too_long() const noexcept {
+// Requests that came together share the verdict, or a slow handler would look like a queue.
+bool responder::has_waited_too_long() noexcept {
   const std::optional<duration>& most = with_.options.max_queue_time;
-  return most && on_.stream.time_since_input() > most->length();
+  if (most && wire_.input.has_grown()) is_late_ = on_.stream.time_since_input() > most->length();
+  return is_late_;
 }
 
 task<response> responder::start_handler() {
-  if (is_late_) [[unlikely]]
+  if (has_waited_too_long()) [[unlikely]]
     return overloaded();
   const bool is_safe = request_.method() == "GET" || request_.method() == "HEAD";
   client_.begin(is_safe ? client_watch::work::safe_handler : client_watch::work::unsafe_handler);

@@ -46,7 +46,7 @@ class responder {
   async_generator<std::string> request_body();
   task<> discard_body();
 
-  [[nodiscard]] bool has_waited_too_long() const noexcept;
+  [[nodiscard]] bool has_waited_too_long() noexcept;
   task<response> start_handler();
   task<response> call_handler();
   task<response> call_within_limit();
@@ -69,7 +69,7 @@ class responder {
   wire wire_;
   request request_;
   client_watch client_;
-  const bool is_late_;  // by max_queue_time
+  bool is_late_ = false;  // by max_queue_time
   bool is_working_ = false;
   bool owes_continue_ = false;
   bool chunked_ = false;  // the response

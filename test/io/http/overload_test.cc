@@ -71,6 +71,24 @@ TEST_CASE_FIXTURE(on_virtual_time, "the wait to be accepted counts toward max_qu
   }
 }
 
+TEST_CASE_FIXTURE(on_virtual_time,
+                  "a request that only began with a late one is judged by itself") {
+  options.max_queue_time = 1s;
+  play([&]() -> task<> {
+    tcp_listener listener = tcp_listener::bind("127.0.0.1:0");
+    tcp_stream peer = co_await sending(listener.local_address(), get_hello + "GET");
+    co_await sleep(2s);
+    const auto client = [&]() -> task<std::string> {
+      const std::string first = co_await status_of(peer, refusal_end);
+      co_await peer.write_all(get_hello.substr(3));
+      const std::string second = co_await status_of(peer, "\r\n\r\n");
+      co_return first + ' ' + second;
+    };
+    const auto ended = co_await when_any(http::serve(listener, routes, options), client());
+    CHECK(std::get<1>(ended) == "503 200");
+  });
+}
+
 TEST_CASE_FIXTURE(fixture, "the kernel tells how long a request has waited") {
   options.max_queue_time = 20ms;
   test::on_each_poller([&]() -> task<> {
