@@ -63,9 +63,11 @@ class piece_sender {
     if (made) co_return co_await send_with_output(wire_, last_, chunked_ ? "0\r\n\r\n" : "", wait_);
 
     // What came before the error is still sent. If that fails, the peer is blamed for both.
-    if (!wire_.failed() && !head_is_all && !co_await attempt(wire_.flush(wait_)) &&
-        made.error() != weft::detail::timeout_code())
-      report_error("a body failed", made.failure());
+    if (!wire_.failed() && !head_is_all) {
+      const result<> sent = co_await attempt(wire_.flush(wait_));
+      if (!sent && made.error() != weft::detail::timeout_code())
+        report_error("a body failed", made.failure());
+    }
     made.value();
   }
 

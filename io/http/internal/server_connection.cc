@@ -32,7 +32,10 @@ task<> read_to_the_end(transport& stream) {
 
 task<> part(transport& stream, ending end) {
   if (end == ending::broken) co_return;
-  if (end == ending::lingering && !co_await attempt(read_to_the_end(stream))) co_return;
+  if (end == ending::lingering) {
+    const result<> read = co_await attempt(read_to_the_end(stream));
+    if (!read) co_return;
+  }
   (void)co_await attempt(stream.close());
 }
 
