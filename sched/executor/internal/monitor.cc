@@ -181,7 +181,9 @@ void monitor::check_stalled(machine& stalled, turn& seen) noexcept {
 void monitor::set_computing(const machine& stalled, turn& seen, bool computing) noexcept {
   if (std::exchange(seen.computing, computing) == computing) return;
   computing ? ++computing_ : --computing_;
-  if (computing) throttle_.suspect(stalled.site(), now_);
+  if (!computing) return throttle_.note_stop(seen.site);
+  seen.site = stalled.site();
+  throttle_.suspect(seen.site, now_);
 }
 
 void monitor::update_throttle() noexcept {

@@ -50,6 +50,7 @@ class monitor {
     const void* g = nullptr;
     std::source_location origin;
     thread_activity activity;
+    throttle::site site = 0;  // while it is computing
     bool handed_off = false;
     bool reported = false;
     bool computing = false;  // without a P

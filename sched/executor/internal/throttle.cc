@@ -45,7 +45,9 @@ throttle::site throttle::site_of(const routine& paused) noexcept {
 bool throttle::defer(routine& paused, site from) noexcept {
   const bool is_fresh = !paused.was_deferred;
   paused.was_deferred = false;
-  if (!closed_.load(std::memory_order_relaxed) || !suspects(from)) return false;
+  if (!closed_.load(std::memory_order_relaxed) || !suspects(from) ||
+      computing_from_[from % slots].load(std::memory_order_relaxed) == 0)
+    return false;
   const shared_guard hold(lock_);
   if (!closed_) return false;
   paused.was_deferred = true;
@@ -60,7 +62,8 @@ void throttle::for_each(const std::function<void(routine&)>& visit) {
 }
 
 void throttle::suspect(site from, time_point now) noexcept {
-  if (from != 0) suspects_[from % suspects_.size()].store(from, std::memory_order_relaxed);
+  if (from != 0) suspects_[from % slots].store(from, std::memory_order_relaxed);
+  ++computing_from_[from % slots];
   changed_at_ = now;
   burst_ = 1;
 }

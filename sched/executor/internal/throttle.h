@@ -33,7 +33,7 @@ class throttle {
 
   // From any thread.
   [[nodiscard]] bool suspects(site from) const noexcept {
-    return from != 0 && suspects_[from % suspects_.size()].load(std::memory_order_relaxed) == from;
+    return from != 0 && suspects_[from % slots].load(std::memory_order_relaxed) == from;
   }
   // By an M that is about to resume the G. True if it must not.
   bool defer(routine& paused, site from) noexcept;
@@ -42,6 +42,8 @@ class throttle {
 
   // By the monitor. One more G is computing without a P.
   void suspect(site from, time_point now) noexcept;
+  // One of those has stopped. Once all from a site have, no more of its Gs are deferred.
+  void note_stop(site from) noexcept { --computing_from_[from % slots]; }
   // Tells it how many are, and how many may. Gives the Gs to queue again.
   std::vector<routine*> update(std::size_t computing, std::size_t limit, time_point now) noexcept;
   // Whether Ms should call defer().
@@ -53,9 +55,12 @@ class throttle {
     bool is_fresh;  // it has not been let go before
   };
 
+  static constexpr std::size_t slots = 127;
+
   const std::chrono::nanoseconds unit_;
   const std::size_t ceiling_;
-  std::array<std::atomic<site>, 127> suspects_{};
+  std::array<std::atomic<site>, slots> suspects_{};
+  std::array<std::atomic<std::uint32_t>, slots> computing_from_{};
   std::atomic<bool> closed_{false};
   std::atomic<std::size_t> size_{0};
   shared_lock lock_;

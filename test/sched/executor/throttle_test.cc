@@ -34,6 +34,15 @@ struct closed_throttle {
   idle_g newcomer;
 };
 
+TEST_CASE_FIXTURE(closed_throttle, "one long turn that is over gets no G deferred") {
+  limit.suspect(other, now);
+  limit.note_stop(other);
+  CHECK_FALSE(limit.defer(newcomer, other));
+  limit.suspect(hot, now);
+  limit.note_stop(hot);
+  CHECK(limit.defer(newcomer, hot));
+}
+
 TEST_CASE_FIXTURE(closed_throttle, "only Gs from the site of a computing one are deferred") {
   CHECK_FALSE(limit.defer(newcomer, other));
   CHECK(limit.size() == 4);
