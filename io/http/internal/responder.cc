@@ -111,6 +111,10 @@ task<> responder::answer_all(connection_state& on) {
       if (why) [[unlikely]]
         answer = self.answer_for(why);
 
+      // The head of an empty stream is held until its generator ends, but earlier responses are
+      // not.
+      if (body_access::is_streamed(answer.body) && answer.body.size() == 0 && !over.output.empty())
+        co_await over.flush(self.limits_);
       if (self.begin_response(answer)) co_await self.send_body(answer);
       if (on.end == ending::none && !over.message.done()) co_await self.discard_body();
       const bool is_last = on.end != ending::none || !self.has_request();

@@ -257,7 +257,8 @@ TEST_CASE_FIXTURE(fixture, "a streamed body that fails or is miscounted never lo
   CHECK(ask("GET /sized/3" + host + "\r\n", false).ends_with("Content-Length: 3\r\n\r\n"));
   CHECK(ask("GET /sized/19?fail" + host + "\r\n", false).ends_with("\r\none"));
   CHECK(ask("GET /sized/0" + host + "\r\n", false).empty());
-  CHECK(reports.size() == 6);
+  CHECK(ask(get_hello + "GET /sized/0" + host + "\r\n", false) == hello);
+  CHECK(reports.size() == 7);
 }
 
 async_generator<std::string> endless(int& made, [[maybe_unused]] test::tracer alive) {
