@@ -45,13 +45,11 @@ throttle::site throttle::site_of(const routine& paused) noexcept {
 bool throttle::defer(routine& paused, site from) noexcept {
   const bool is_fresh = !paused.was_deferred;
   paused.was_deferred = false;
-  if (!closed_.load(std::memory_order_relaxed) || !suspects(from) ||
-      computing_from_[from % slots].load(std::memory_order_relaxed) == 0)
-    return false;
+  if (!closed_.load(std::memory_order_relaxed) || !suspects(from)) return false;
   const shared_guard hold(lock_);
-  if (!closed_) return false;
+  if (!closed_ || !is_computing(from)) return false;
   paused.was_deferred = true;
-  deferred_.push_back({&paused, is_fresh});
+  deferred_.push_back({&paused, from, is_fresh});
   size_ = deferred_.size();
   return true;
 }
@@ -84,7 +82,14 @@ std::vector<routine*> throttle::update(std::size_t computing, std::size_t limit,
   std::vector<routine*> freed;
   const shared_guard hold(lock_);
   closed_ = computing >= limit && (computing >= ceiling_ || quiet < 10 * (1 + computing - limit));
-  if (computing < limit) {
+  if (computing >= limit && std::exchange(any_site_stopped_, false)) {
+    // A G may have been deferred for a turn of its own, whose end the monitor had not yet seen.
+    std::erase_if(deferred_, [&](const entry& each) {
+      if (is_computing(each.from)) return false;
+      freed.push_back(each.paused);
+      return true;
+    });
+  } else if (computing < limit) {
     retries_ = 0;
     // From both ends: the oldest so that none starves, and the newest since it may be brief.
     while (!deferred_.empty() && freed.size() < (limit - computing) * burst_) {

@@ -42,8 +42,8 @@ class throttle {
 
   // By the monitor. One more G is computing without a P.
   void suspect(site from, time_point now) noexcept;
-  // One of those has stopped. Once all from a site have, no more of its Gs are deferred.
-  void note_stop(site from) noexcept { --computing_from_[from % slots]; }
+  // One of those has stopped. Once all from a site have, its Gs are let go and no longer deferred.
+  void note_stop(site from) noexcept { any_site_stopped_ |= --computing_from_[from % slots] == 0; }
   // Tells it how many are, and how many may. Gives the Gs to queue again.
   std::vector<routine*> update(std::size_t computing, std::size_t limit, time_point now) noexcept;
   // Whether Ms should call defer().
@@ -52,10 +52,15 @@ class throttle {
  private:
   struct entry {
     routine* paused;
+    site from;
     bool is_fresh;  // it has not been let go before
   };
 
   static constexpr std::size_t slots = 127;
+
+  [[nodiscard]] bool is_computing(site from) const noexcept {
+    return computing_from_[from % slots].load(std::memory_order_relaxed) != 0;
+  }
 
   const std::chrono::nanoseconds unit_;
   const std::size_t ceiling_;
@@ -71,6 +76,7 @@ class throttle {
   std::size_t burst_ = 1;  // grows while the Gs that are let go prove brief
   std::size_t let_go_ = 0;
   unsigned retries_ = 0;
+  bool any_site_stopped_ = false;
   time_point changed_at_;
 };
 

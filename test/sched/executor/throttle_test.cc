@@ -36,7 +36,9 @@ struct closed_throttle {
 
 TEST_CASE_FIXTURE(closed_throttle, "one long turn that is over gets no G deferred") {
   limit.suspect(other, now);
+  CHECK(limit.defer(newcomer, other));
   limit.note_stop(other);
+  CHECK(after(0ms, 2) == std::vector<routine*>{&newcomer});
   CHECK_FALSE(limit.defer(newcomer, other));
   limit.suspect(hot, now);
   limit.note_stop(hot);
