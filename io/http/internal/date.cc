@@ -1,6 +1,7 @@
 #include <weft/io/http/internal/date.h>
 
 #include <array>
+#include <chrono>
 #include <clocale>
 #include <ctime>
 
@@ -27,7 +28,11 @@ int in_nearest_century(int year) noexcept {
 
 }  // namespace
 
-std::int64_t present_date() noexcept { return std::time(nullptr); }
+// time() lags by up to a tick, so a file that has just been written could seem to be from the
+// future.
+std::int64_t present_date() noexcept {
+  return std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+}
 
 std::string format_date(std::int64_t seconds) {
   const std::time_t moment = seconds;

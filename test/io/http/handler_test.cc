@@ -385,7 +385,7 @@ TEST_CASE_FIXTURE(site, "a date that is still to come hides no change") {
   set_date(start + 86'400);
   const std::string stated = get("/digits.TXT")["Last-Modified"];
   CHECK(http::detail::parse_date(stated) >= start);
-  CHECK(http::detail::parse_date(stated) <= std::time(nullptr));
+  CHECK(http::detail::parse_date(stated) <= http::detail::present_date());
   CHECK(get("/digits.TXT", {{"Range", "bytes=1-"}, {"If-Range", stated}}).status == 200);
 
   set_date(start - 10);
