@@ -10,7 +10,9 @@
 #include <atomic>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 #include <new>
+#include <optional>
 #include <typeinfo>
 #include <unordered_set>
 
@@ -21,18 +23,27 @@
 namespace weft {
 
 struct failure::record {
-  std::exception_ptr exception;  // the first
+  std::exception_ptr exception;  // the first; in a leaf, read it through first()
   std::error_code code;          // zero if not known without rethrowing
   record* earlier = nullptr;     // both null in a leaf
   record* later = nullptr;
   std::atomic<std::size_t> owners{1};
+  // Many a system error is only asked for its code, so its exception is made at need, from this.
+  std::optional<std::string> what;
+  std::mutex making;
 
   [[nodiscard]] static bool is_counted(const record* which) noexcept {
     return which != nullptr && which != &cancellation_record && which != &no_memory_record;
   }
 
-  [[nodiscard]] std::exception_ptr first() const noexcept {
-    return this != &no_memory_record ? exception : std::make_exception_ptr(std::bad_alloc());
+  [[nodiscard]] std::exception_ptr first() noexcept try {
+    if (this == &no_memory_record) return std::make_exception_ptr(std::bad_alloc());
+    if (!what) return exception;
+    const std::lock_guard hold(making);
+    if (!exception) exception = std::make_exception_ptr(std::system_error(code, *what));
+    return exception;
+  } catch (const std::bad_alloc&) {
+    return std::current_exception();
   }
 };
 
@@ -148,8 +159,8 @@ void failure::release(record* owned) noexcept {
 
 failure failure::cancellation() noexcept { return failure(&cancellation_record); }
 
-failure failure::system(std::error_code code, const std::string& what) {
-  return {std::make_exception_ptr(std::system_error(code, what)), code};
+failure failure::system(std::error_code code, std::string what) {
+  return failure(new record{.code = code, .what = std::move(what)});
 }
 
 failure failure::current() noexcept {
@@ -185,8 +196,8 @@ std::vector<std::exception_ptr> failure::later_errors() const {
   if (!is_error() || record_->later == nullptr) return found;
   // A G that awaits a failed sibling fails with the very same exception, or tree of them.
   std::unordered_set<const void*> seen{detail::thrown_object(record_->exception)};
-  for (std::vector<const record*> ahead{record_}; !ahead.empty();) {
-    const record* const at = ahead.back();
+  for (std::vector<record*> ahead{record_}; !ahead.empty();) {
+    record* const at = ahead.back();
     ahead.pop_back();
     if (at->later == nullptr) {
       std::exception_ptr error = at->first();
@@ -211,7 +222,7 @@ void failure::merge(failure later) noexcept {
     return;
   }
   if (!later.is_error() || later.record_ == record_) return;
-  if (later.record_->later == nullptr && later.record_->exception == record_->exception) return;
+  if (later.record_->later == nullptr && later.record_->first() == record_->first()) return;
   try {
     record_ = new record{record_->first(), record_->code, record_, later.record_};
     later.record_ = nullptr;
@@ -227,7 +238,7 @@ struct detail::raising {
   ~raising() { why.record_ = nullptr; }
 
   [[nodiscard]] std::exception_ptr exception() const noexcept {
-    const failure::record& raised = *why.record_;
+    failure::record& raised = *why.record_;
     if (raised.later != nullptr) return why.exception();
     std::exception_ptr first = raised.first();
     // A stored exception that is thrown again has left behind what followed it the last time.

@@ -33,7 +33,7 @@ class failure {
 
   static failure cancellation() noexcept;
   // A std::system_error whose message starts with `what`.
-  static failure system(std::error_code code, const std::string& what);
+  static failure system(std::error_code code, std::string what);
   // The exception being handled.
   static failure current() noexcept;
 

@@ -1,5 +1,6 @@
 #include <weft/io/driver/internal/endpoint.h>
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 #include <pthread.h>
 
@@ -30,7 +31,7 @@ std::string path_label(std::string_view path) {
   constexpr std::size_t shown = 300;
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
   if (path.size() <= shown && std::ranges::all_of(path, is_plain))
-    return fmt::format("\"{}\"", path);
+    return fmt::format(FMT_COMPILE("\"{}\""), path);
   std::string label =
       fmt::format("{:?}{}", path.substr(0, shown), path.size() > shown ? "..." : "");
   if (path.find('\0') != std::string_view::npos)
@@ -39,7 +40,7 @@ std::string path_label(std::string_view path) {
 }
 
 failure io_failure(std::string_view operation, std::string_view where, int outcome) {
-  std::string what = fmt::format("{} {}", operation, where);
+  std::string what = fmt::format(FMT_COMPILE("{} {}"), operation, where);
   if (outcome == endpoint::is_closed) {
     what += ": it is closed";
     outcome = -EBADF;
@@ -47,7 +48,7 @@ failure io_failure(std::string_view operation, std::string_view where, int outco
     what += ": an earlier write_all was cut short";
     outcome = -EPIPE;
   }
-  return failure::system({-outcome, std::system_category()}, what);
+  return failure::system({-outcome, std::system_category()}, std::move(what));
 }
 
 endpoint_ref::endpoint_ref(io_system& system, handle opened, const address& name) {

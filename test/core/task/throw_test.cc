@@ -121,6 +121,24 @@ TEST_CASE("threads raise one failure at once") {
   CHECK(right == std::array{1000, 1000, 1000, 1000});
 }
 
+TEST_CASE("a system error is one exception, whichever copy or thread first asks for it") {
+  const std::error_code missing = std::make_error_code(std::errc::no_such_file_or_directory);
+  const failure shared = failure::system(missing, "open a");
+  std::array<std::exception_ptr, 4> found;
+  {
+    std::vector<std::jthread> threads;
+    for (std::exception_ptr& each : found)
+      threads.emplace_back([&each, copy = shared] { each = copy.exception(); });
+  }
+  for (const std::exception_ptr& each : found) CHECK(each == shared.exception());
+  CHECK_THROWS_WITH_AS(shared.raise(), "open a: No such file or directory", std::system_error);
+
+  failure both = failure::system(missing, "open b");
+  both.merge(failure::system(missing, "open c"));
+  CHECK(both.message() ==
+        "open b: No such file or directory\nand then: open c: No such file or directory");
+}
+
 // Whether a throw from its caller would go without the unwinder.
 [[gnu::noinline]] bool would_land() {
   void* resume_at = __builtin_return_address(0);
