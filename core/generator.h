@@ -60,7 +60,7 @@ class generator_promise : public yielding<T, receiving_frame<Send>>, public retu
   template <returnable InnerReturn>
   struct delegating : std::suspend_always {
     InnerReturn await_resume() {
-      const generator_chain ended = generator_chain::reclaim(inner);
+      const auto ended = generator_chain::reclaim(inner);
       outer.raise_if_failed();
       return std::move(static_cast<generator_promise<T, Send, InnerReturn>&>(inner).outcome)
           .value();

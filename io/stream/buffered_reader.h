@@ -88,7 +88,7 @@ struct record_extent {
 template <std::constructible_from<std::string_view> Text>
 class record_read {
  public:
-  [[gnu::always_inline]] explicit record_read(buffered_reader& from) noexcept : from_(&from) {}
+  explicit record_read(buffered_reader& from) noexcept : from_(&from) {}
   record_read(buffered_reader& from, std::string delimiter) noexcept
       : from_(&from), delimiter_(std::move(delimiter)) {}
   bool is_ready();

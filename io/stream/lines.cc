@@ -36,8 +36,8 @@ async_generator<Text> each_line(Reader source, line_options settings) {
   if (!co_await drop_byte_order_mark(source)) co_return;
   // A string that the consumer does not move from is used again.
   Text text;
+  detail::record_read<std::string_view> reading(source);
   for (std::uint64_t number = 1;; ++number) {
-    detail::record_read<std::string_view> reading(source);
     bool is_too_long = false;
     try {
       if (!reading.is_ready()) co_await reading.wait();

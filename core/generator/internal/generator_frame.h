@@ -17,6 +17,7 @@
 #include <coroutine>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <utility>
 
 #include <weft/core/memory/internal/block_cache.h>
@@ -121,7 +122,10 @@ class generator_chain {
   // Hangs this chain under `parent`, which must suspend next. Gives the outermost frame, which
   // `parent` takes back with reclaim() when it is resumed.
   frame& lend_to(frame& parent);
-  static generator_chain reclaim(frame& lent) noexcept { return {lent, lent.handle_}; }
+  struct destroy_alone {
+    void operator()(frame* lent) const noexcept { lent->handle_.destroy(); }
+  };
+  static std::unique_ptr<frame, destroy_alone> reclaim(frame& lent) noexcept { return {&lent, {}}; }
 
  private:
   // Stand-ins for a leaf, which nothing writes to.
