@@ -14,8 +14,10 @@ bool time_limit::enter(routine& self) {
 }
 
 void time_limit::arm() noexcept {
+  const time_point due = until_.resolve();
+  if (due == time_point::max()) return;
   try {
-    set(until_.resolve());
+    set(due);
     phase_ = phase::armed;
   } catch (const std::bad_alloc&) {
     phase_ = phase::out_of_memory;

@@ -29,6 +29,12 @@ WEFT_SIM_TEST_CASE("timeout gives the result, or throws timed_out, and the G goe
   CHECK(weft::stats().timers == 0);
 }
 
+WEFT_SIM_TEST_CASE("a time that never comes takes no timer") {
+  const auto count_timers = []() -> task<std::size_t> { co_return weft::stats().timers; };
+  CHECK(co_await timeout(1h, count_timers()) == 1);
+  CHECK(co_await timeout(weft::time_point::max(), count_timers()) == 0);
+}
+
 WEFT_SIM_TEST_CASE("a time that has passed starts nothing, and zero tries once") {
   weft::channel<int> ready(1);
   co_await ready.send(1);
