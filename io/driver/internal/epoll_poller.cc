@@ -13,7 +13,8 @@ namespace weft::detail {
 
 void epoll_poller::begin_poll() noexcept {
   read_inbox();
-  budget_ = std::int64_t{16} << 20U;
+  is_behind_ = std::exchange(has_left_events_, false) || budget_.is_spent();
+  budget_ = {};
   may_send_alone_ = true;
 }
 
@@ -21,12 +22,13 @@ void epoll_poller::poll(thread_io& /*self*/) noexcept {
   begin_poll();
   const auto start = [this](index at) {
     const slot& taken = slots[at];
-    if (taken.doing == slot::step::first) has_collected_ = false;
-    advance(at, taken.doing == slot::step::first ? !taken.wanted->expect_wait
-                                                 : taken.doing == slot::step::attempt);
+    const bool is_first = taken.doing == slot::step::first;
+    if (is_first) has_collected_ = false;
+    advance(at, is_first ? !taken.wanted->expect_wait : taken.doing == slot::step::attempt,
+            is_first);
   };
   start_queued(start);
-  if (std::exchange(has_collected_, false) || !is_watching() || budget_ <= 0) return;
+  if (std::exchange(has_collected_, false) || !is_watching() || budget_.is_spent()) return;
   collect();
   start_queued(start);
 }
@@ -46,13 +48,24 @@ void epoll_poller::send_alone() noexcept {
 
 int epoll_poller::attempt(request& wanted, bool is_first) noexcept {
   constexpr std::uint32_t period = 16;
-  const bool is_guess = is_first && wanted.is_socket_transfer() && !wanted.is_output();
+  const bool is_guess = is_first && wanted.is_input_transfer();
   const bool leaves_out =
       is_guess && vain_tries_ > period && vain_tries_ % period != 0 && wanted.prepare_wait();
   if (!leaves_out) wanted.prepare_attempt();
   const int outcome = leaves_out ? -EAGAIN : kernel_system().attempt(wanted);
   if (is_guess) vain_tries_ = outcome == -EAGAIN ? vain_tries_ + 1 : 0;
   return outcome;
+}
+
+int epoll_poller::attempt_late(request& wanted) noexcept {
+  if (wanted.is_output() || !wanted.hold_target()) return -ECANCELED;
+  const int outcome = attempt(wanted, false);
+  wanted.release_target();
+  return outcome == -EAGAIN ? -ECANCELED : outcome;
+}
+
+int epoll_poller::conclude_cancelled(request& wanted) noexcept {
+  return is_behind_ ? attempt_late(wanted) : -ECANCELED;
 }
 
 // After the process was stopped or frozen, the kernel restarts ppoll with the time that was left
@@ -103,10 +116,10 @@ bool epoll_poller::has_work() const noexcept {
   return io_poller::has_work() || ::poll(&asked, 1, 0) > 0;
 }
 
-void epoll_poller::advance(index at, bool try_first) noexcept {
+void epoll_poller::advance(index at, bool tries, bool is_first) noexcept {
   request& wanted = *slots[at].wanted;
   if (!wanted.hold_target()) return deliver(at, -ECANCELED);
-  int outcome = try_first ? attempt(wanted, slots[at].doing == slot::step::first) : -EAGAIN;
+  int outcome = tries ? attempt(wanted, is_first) : -EAGAIN;
   bool watched = false;
   if (outcome == -EAGAIN && wanted.prepare_wait()) {
     enlist(at);
@@ -157,6 +170,7 @@ int epoll_poller::rearm(handle target) noexcept {
 void epoll_poller::collect(bool may_wait) noexcept {
   const int count =
       epoll_wait(epoll.get(), events_.data(), static_cast<int>(events_.size()), may_wait ? -1 : 0);
+  has_left_events_ = std::cmp_equal(count, events_.size());
   for (const epoll_event& event : std::span(events_).first(count > 0 ? count : 0)) {
     if (may_wait && event.data.fd == wake_up.get()) wake_up.clear();
     const auto fired = watches_.extract(handle{event.data.fd});

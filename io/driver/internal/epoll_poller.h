@@ -20,6 +20,18 @@
 
 namespace weft::detail {
 
+// The monitor cannot take a P while it polls, so one poll takes on only so much.
+class poll_budget {
+ public:
+  [[nodiscard]] bool is_spent() const noexcept { return left_ <= 0; }
+  void spend_on(const request& started) noexcept { left_ -= cost_of_any_call + started.size; }
+
+ private:
+  // In about the bytes that may be copied.
+  static constexpr std::int64_t cost_of_any_call = 16384;
+  std::int64_t left_ = std::int64_t{16} << 20U;
+};
+
 class epoll_poller : public io_poller {
  public:
   void poll(thread_io& self) noexcept override;
@@ -38,22 +50,24 @@ class epoll_poller : public io_poller {
   void begin_poll() noexcept;
   // Gives `start` the requests that are queued, each in flight, as far as this poll's budget goes.
   void start_queued(std::invocable<index> auto start) noexcept {
-    constexpr std::int64_t cost_of_any_call = 16384;
-    for (index left = queued(); left != 0 && budget_ > 0; --left) {
+    for (index left = queued(); left != 0 && !budget_.is_spent(); --left) {
       const index at = take_queued();
       if (at == none) continue;
-      budget_ -= cost_of_any_call + slots[at].wanted->size;
+      budget_.spend_on(*slots[at].wanted);
       start(at);
     }
   }
-  // Makes a request's call. While the first tries of receives keep finding nothing, most of those
-  // are left out, as if they had too.
+  // Makes a request's call. While the first tries of reads keep finding nothing, most of those are
+  // left out, as if they had too.
   int attempt(request& wanted, bool is_first) noexcept;
+  // For a cancelled request: that the poller is behind must not make a timeout of what had come in
+  // time.
+  int attempt_late(request& wanted) noexcept;
   // A sleep that leaves the events in the epoll.
   void sleep_beside_epoll(time_point until) noexcept;
 
   // For a request in flight that is not being watched: ends it, or has it watched.
-  void advance(index at, bool try_first) noexcept;
+  void advance(index at, bool tries, bool is_first) noexcept;
   [[nodiscard]] bool is_watching() const noexcept { return !watches_.empty() || has_left_watches_; }
   // Queues the requests whose descriptors are ready, after waiting for one if it `may_wait`.
   void collect(bool may_wait = false) noexcept;
@@ -70,6 +84,7 @@ class epoll_poller : public io_poller {
     index next = none;
   };
 
+  int conclude_cancelled(request& wanted) noexcept final;
   index& first_of(const request& wanted) noexcept;
   void enlist(index at) noexcept;
   void forget(index at) noexcept;
@@ -77,9 +92,9 @@ class epoll_poller : public io_poller {
   std::optional<std::chrono::nanoseconds> set_alarm(time_point until) noexcept;
   bool watch_own_descriptors() noexcept;
 
-  // The monitor cannot take a P while it polls, so one poll takes on only so much. This is what is
-  // left, in about the bytes that may be copied.
-  std::int64_t budget_ = 0;
+  poll_budget budget_;
+  bool has_left_events_ = false;  // the last collect() may have
+  bool is_behind_ = false;        // the last poll did not get to all that was ready
   std::uint32_t vain_tries_ = 0;  // in a row, with those that were left out
   bool may_send_alone_ = false;
   bool has_collected_ = false;  // in a sleep, since the last poll

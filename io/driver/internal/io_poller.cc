@@ -40,7 +40,7 @@ void io_poller::read_inbox() noexcept {
     const auto at = static_cast<index>(request);
     if (ticket_of(at) != request || (cancels && std::exchange(slots[at].cancelled, true))) continue;
     if (slots[at].state == slot::phase::held)
-      requeue(at);
+      requeue(at, cancels ? slot::step::end : slot::step::first);
     else if (cancels && slots[at].state == slot::phase::in_flight)
       abort(at);
   }
@@ -80,7 +80,8 @@ io_poller::index io_poller::take_queued() noexcept {
   const index at = pop(queued_);
   slots[at].state = slot::phase::in_flight;
   if (!slots[at].cancelled) return at;
-  deliver(at, -ECANCELED);
+  const bool was_held = slots[at].doing == slot::step::end;
+  deliver(at, was_held ? -ECANCELED : conclude_cancelled(*slots[at].wanted));
   return none;
 }
 

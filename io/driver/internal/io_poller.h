@@ -12,6 +12,7 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
 #include <vector>
 
@@ -46,8 +47,9 @@ class io_poller : public poller {
 
   struct slot {
     enum class phase : std::uint8_t { free, held, queued, in_flight };
-    // What a queued request is to do next, or what one in flight is doing.
-    enum class step : std::uint8_t { first, attempt, wait, wait_in_epoll };
+    // What a queued request is to do next, or what one in flight is doing. One that was cancelled
+    // while it was held may only end.
+    enum class step : std::uint8_t { first, attempt, wait, wait_in_epoll, end };
 
     request* wanted = nullptr;
     std::uint32_t generation = 1;
@@ -55,14 +57,16 @@ class io_poller : public poller {
     phase state = phase::free;
     step doing = step::first;
     bool cancelled = false;
-    std::uint32_t guessed_in =
-        0;  // for io_uring: the round in which it began, if it expected a wait
+    // For io_uring: the round in which it began, if it expected a wait.
+    std::uint32_t guessed_in = 0;
   };
 
   // Opens each poll().
   void read_inbox() noexcept;
   // Asks for a request that is in flight to end soon.
   virtual void abort(index at) noexcept = 0;
+  // The outcome of one that was cancelled while it was queued or waiting.
+  virtual int conclude_cancelled(request& /*wanted*/) noexcept { return -ECANCELED; }
 
   [[nodiscard]] index queued() const noexcept { return queued_.size(); }
   [[nodiscard]] const slot& oldest_queued() const noexcept { return slots[queued_.first]; }

@@ -181,14 +181,12 @@ class kernel final : public io_system {
   WEFT_PER_THREAD int attempt(request& wanted) noexcept override {
     const int target = number(wanted.target);
     auto* const message = static_cast<msghdr*>(wanted.data);
-    const int sending = MSG_DONTWAIT | MSG_NOSIGNAL | (wanted.more_follows ? MSG_MORE : 0);
+    const int flags = wanted.message_flags();
     switch (wanted.what) {
-      case request::action::receive:
-        return checked(recv(target, wanted.data, wanted.size, MSG_DONTWAIT));
-      case request::action::send: return checked(send(target, wanted.data, wanted.size, sending));
-      case request::action::receive_message:
-        return checked(recvmsg(target, message, MSG_DONTWAIT | MSG_TRUNC));
-      case request::action::send_message: return checked(sendmsg(target, message, sending));
+      case request::action::receive: return checked(recv(target, wanted.data, wanted.size, flags));
+      case request::action::send: return checked(send(target, wanted.data, wanted.size, flags));
+      case request::action::receive_message: return checked(recvmsg(target, message, flags));
+      case request::action::send_message: return checked(sendmsg(target, message, flags));
       case request::action::read: return read_some(wanted);
       case request::action::write: {
         const iovec whole{wanted.data, wanted.size};

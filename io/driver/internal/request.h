@@ -1,6 +1,8 @@
 // What a poller is asked to do, in terms that io_uring, epoll and a simulation all understand.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -50,9 +52,18 @@ class request {
 
   [[nodiscard]] bool only_waits() const noexcept { return what >= action::readable; }
   [[nodiscard]] bool is_socket_transfer() const noexcept { return what <= action::send_message; }
+  [[nodiscard]] bool is_input_transfer() const noexcept {
+    return what == action::receive || what == action::receive_message || what == action::read;
+  }
   [[nodiscard]] bool is_output() const noexcept {
     return what == action::send || what == action::send_message || what == action::write ||
            what == action::write_message || what == action::splice_out || what == action::writable;
+  }
+
+  // For the kernel's call, if it is a socket transfer.
+  [[nodiscard]] int message_flags() const noexcept {
+    if (is_output()) return MSG_DONTWAIT | MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0);
+    return MSG_DONTWAIT | (what == action::receive_message ? MSG_TRUNC : 0);
   }
 
   action what = action::receive;

@@ -131,15 +131,15 @@ void ring::add_transfer(std::uint32_t key, const request& wanted) noexcept {
   io_uring_sqe* const entry = next_entry();
   const int target = static_cast<int>(wanted.target);
   auto* const message = static_cast<msghdr*>(wanted.data);
-  const int sending = MSG_DONTWAIT | MSG_NOSIGNAL | (wanted.more_follows ? MSG_MORE : 0);
+  const int flags = wanted.message_flags();
   if (wanted.what == request::action::receive)
-    io_uring_prep_recv(entry, target, wanted.data, wanted.size, MSG_DONTWAIT);
+    io_uring_prep_recv(entry, target, wanted.data, wanted.size, flags);
   else if (wanted.what == request::action::send)
-    io_uring_prep_send(entry, target, wanted.data, wanted.size, sending);
+    io_uring_prep_send(entry, target, wanted.data, wanted.size, flags);
   else if (wanted.what == request::action::receive_message)
-    io_uring_prep_recvmsg(entry, target, message, MSG_DONTWAIT | MSG_TRUNC);
+    io_uring_prep_recvmsg(entry, target, message, flags);
   else
-    io_uring_prep_sendmsg(entry, target, message, sending);
+    io_uring_prep_sendmsg(entry, target, message, flags);
   io_uring_sqe_set_data64(entry, key);
   ++transfers_;
   requests.add();

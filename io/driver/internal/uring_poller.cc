@@ -35,14 +35,19 @@ void uring_poller::poll(thread_io& self) noexcept {
   }
   begin_poll();
   receives_left_ = batch_size();
+  poll_budget for_backlog;  // its own, or writers that never pause would starve it
   if (!ring_->can_wait() && is_watching()) collect();
   // The second round is for those that the first found ready, or not ready.
   for (int round = 0; round < 2; ++round) {
     ++round_;
     const bool is_alone = queued() + backlog() == 1;
     start_queued([this, is_alone](index at) { start(at, is_alone); });
-    for (; receives_left_ != 0 && backlog() != 0; --receives_left_)
-      start_late(take_from_backlog(), is_alone);
+    for (; receives_left_ != 0 && backlog() != 0 && !for_backlog.is_spent(); --receives_left_) {
+      const index at = take_from_backlog();
+      request& wanted = *slots[at].wanted;
+      for_backlog.spend_on(wanted);
+      slots[at].cancelled ? deliver(at, attempt_late(wanted)) : start(at, is_alone);
+    }
     if (round == 0 && epoll_was_ready_) collect_from_epoll();
     if (ring_->can_wait() && !epoll_was_ready_) poll_epoll();
     ring_->flush([this](std::uint32_t key, int outcome) { finish(key, outcome); });
@@ -70,23 +75,29 @@ void uring_poller::poll_epoll() noexcept {
   if (is_watching() && !ring_->is_polling(of_epoll)) ring_->add_poll(of_epoll, epoll.get(), POLLIN);
 }
 
+// Chooses the first step of a new request. False if that is to wait in the backlog.
+bool uring_poller::plan(slot& begun) noexcept {
+  const request& wanted = *begun.wanted;
+  const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
+  const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
+  begun.doing = waits ? slot::step::wait : slot::step::attempt;
+  begun.guessed_in = 0;
+  if (!guesses) return true;
+  if (!waits) {
+    if (receives_left_ == 0 || backlog() != 0) return false;
+    --receives_left_;
+  }
+  begun.guessed_in = round_;
+  ++guesses_;
+  return true;
+}
+
 void uring_poller::start(index at, bool is_alone) noexcept {
   using step = slot::step;
   slot& begun = slots[at];
   request& wanted = *begun.wanted;
   const bool is_first_try = begun.doing == step::first && !wanted.expect_wait;
-  if (begun.doing == step::first) {
-    const bool guesses = wanted.expect_wait && wanted.what == request::action::receive;
-    const bool waits = guesses ? usually_ready_ <= 0 : wanted.expect_wait || wanted.only_waits();
-    begun.doing = waits ? step::wait : step::attempt;
-    if (guesses && !waits) {
-      begun.guessed_in = 0;
-      if (receives_left_ == 0 || backlog() != 0) return add_to_backlog(at);
-      --receives_left_;
-    }
-    begun.guessed_in = guesses ? round_ : 0;
-    guesses_ += guesses ? 1 : 0;
-  }
+  if (begun.doing == step::first && !plan(begun)) return add_to_backlog(at);
   // A ring makes a batch cheaper, and one call dearer.
   if (begun.doing == step::attempt && wanted.is_socket_transfer() && is_alone) {
     const int outcome = attempt(wanted, is_first_try);
@@ -103,7 +114,7 @@ void uring_poller::start(index at, bool is_alone) noexcept {
     ring_->add_poll(first_slot + at, static_cast<int>(wanted.target),
                     wanted.is_output() ? POLLOUT : POLLIN);
   } else {
-    advance(at, begun.doing == step::attempt);
+    advance(at, begun.doing == step::attempt, is_first_try);
   }
 }
 
@@ -123,13 +134,6 @@ void uring_poller::finish(std::uint32_t key, int outcome) noexcept {
     add_to_backlog(at);
   else
     requeue(at, slot::step::attempt);
-}
-
-void uring_poller::start_late(index at, bool is_alone) noexcept {
-  if (!slots[at].cancelled) return start(at, is_alone);
-  // The backlog must not make a timeout of what had come in time.
-  const int outcome = attempt(*slots[at].wanted, false);
-  deliver(at, outcome == -EAGAIN ? -ECANCELED : outcome);
 }
 
 // It ends with its poll, so that the ring has let go of the file by then.

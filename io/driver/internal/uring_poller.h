@@ -34,8 +34,8 @@ class uring_poller final : public epoll_poller {
   [[nodiscard]] bool has_crowd() const noexcept { return waiting_ > usual_batch || backlog() != 0; }
   [[nodiscard]] index batch_size() const noexcept;
   void poll_epoll() noexcept;
+  bool plan(slot& begun) noexcept;
   void start(index at, bool is_alone) noexcept;
-  void start_late(index at, bool is_alone) noexcept;
   void finish(std::uint32_t key, int outcome) noexcept;
   void abort(index at) noexcept override;
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/tcp.h>
@@ -106,6 +107,71 @@ TEST_CASE("a read gets its one try also after many that had to wait") {
             std::array<char, 1> byte{};
             CHECK(co_await attempt(timeout(0s, link.near.read(byte))));
           }
+        },
+        {.procs = 1, .io = kind});
+  }
+}
+
+// A pair whose first end has a byte to read, and expects to wait for it.
+task<std::pair<unix_stream, unix_stream>> ready_after_all() {
+  std::pair<unix_stream, unix_stream> link = unix_stream::pair();
+  co_await link.second.write_all("x");
+  std::array<char, 2> more{};
+  co_await link.first.read(more);
+  co_await link.second.write_all("y");
+  co_return link;
+}
+
+TEST_CASE("a read gets its one try also when more is ready than one poll takes on") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    CAPTURE(kind);
+    run(
+        []() -> task<> {
+          std::vector<char> large(1 << 20);
+          std::vector<std::pair<unix_stream, unix_stream>> links;
+          for (int i = 0; i < 40; ++i) links.push_back(co_await ready_after_all());
+          std::vector<task<>> tries;
+          tries.reserve(links.size());
+          const auto try_once = [&](unix_stream& from) -> task<> {
+            CHECK(co_await attempt(timeout(0s, from.read(large))));
+          };
+          for (auto& link : links) tries.push_back(try_once(link.first));
+          co_await when_all(std::move(tries));
+          links.clear();
+
+          auto late = co_await ready_after_all();
+          std::vector<std::pair<unix_stream, unix_stream>> crowd(450);
+          std::vector<int> ends;
+          for (auto& link : crowd) {
+            link = unix_stream::pair();
+            ends.push_back(link.second.native_handle());
+            go(attempt(link.first.readable()));
+          }
+          co_await sleep(1ms);
+          for (const int end : ends) CHECK(write(end, "z", 1) == 1);
+          std::array<char, 1> byte{};
+          CHECK(co_await attempt(timeout(0s, late.first.read(byte))));
+        },
+        {.procs = 1, .io = kind, .stall_limit = 1h});
+  }
+}
+
+TEST_CASE("a pipe's read gets its one try also after many that had to wait") {
+  for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
+    CAPTURE(kind);
+    run(
+        []() -> task<> {
+          auto ends = open_pipe();
+          std::array<char, 1> byte{};
+          for (int i = 0; i < 40; ++i) {
+            auto writer = go([&]() -> task<> {
+              co_await sleep(100us);
+              co_await ends.second.write_all(i == 39 ? std::string(41, 'x') : "x");
+            });
+            co_await ends.first.read(byte);
+            co_await writer;
+          }
+          for (int i = 0; i < 40; ++i) CHECK(co_await attempt(timeout(0s, ends.first.read(byte))));
         },
         {.procs = 1, .io = kind});
   }
