@@ -123,6 +123,8 @@ class waiter : public list_link {
     return false;
   }
   virtual void arm(detail::machine& /*runner*/) noexcept {}
+  // For a waiter that takes effect with no G, and may have been cancelled in an earlier wait.
+  void begin_alone() noexcept { cancelled_ = false; }
 
   [[nodiscard]] detail::routine& self() const noexcept { return *self_; }
   // For a waiter that is never started, but is one part of the wait of `whole`.

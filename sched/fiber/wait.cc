@@ -22,13 +22,7 @@ scheduler_pointer* kept_scheduler() noexcept {
 
 }  // namespace
 
-bool takes_effect_at_once(select_arm& arm) {
-  if (current_routine() != nullptr) return false;
-  const int errno_before = errno;
-  const bool took_effect = selection::poll_alone(arm);
-  errno = errno_before;
-  return took_effect;
-}
+bool poll_alone(select_arm& arm) { return selection::poll_alone(arm); }
 
 thread_scheduler::thread_scheduler() : errno_before_(errno) {
   WEFT_THIS_THREAD();

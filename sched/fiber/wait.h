@@ -12,6 +12,8 @@
 // Lifetimes: the awaitable is borrowed until it returns.
 #pragma once
 
+#include <cerrno>
+#include <concepts>
 #include <source_location>
 #include <utility>
 
@@ -38,9 +40,31 @@ class thread_scheduler {
   int errno_before_;
 };
 
-// Spares a thread its scheduler, for a lock that is free or a channel that has room. After true,
-// the arm is to be finished.
-bool takes_effect_at_once(select_arm& arm);
+// What spares a thread its scheduler: a lock that is free, a channel that has room, bytes that are
+// in a buffer, a file on a disk. try_alone() takes the place of start() outside any G, and may
+// block. If it gives false, it has had no effect.
+template <class Op>
+concept works_alone = requires(Op& op) {
+  { op.try_alone() } -> std::same_as<bool>;
+};
+
+bool poll_alone(select_arm& arm);
+
+template <operation Op>
+bool takes_effect_alone(Op& op) {
+  if constexpr (works_alone<Op> || selectable<Op>) {
+    if (current_strand() != nullptr && current_routine() != nullptr) return false;
+    const int errno_before = errno;
+    bool took_effect = false;
+    if constexpr (works_alone<Op>)
+      took_effect = op.try_alone();
+    else
+      took_effect = poll_alone(op);
+    errno = errno_before;
+    return took_effect;
+  }
+  return false;
+}
 
 template <operation Op>
 struct borrowed_operation {
@@ -52,8 +76,7 @@ struct borrowed_operation {
 template <awaitable A>
 [[gnu::noinline]] awaited_t<A> block_thread_on(A&& awaited, std::source_location from) {
   held_operation<A&&> op(std::forward<A>(awaited));
-  if constexpr (selectable<A>)
-    if (takes_effect_at_once(op)) return op.finish().value();
+  if (takes_effect_alone(op)) return op.finish().value();
   const thread_scheduler own;
   using borrowed = borrowed_operation<std::remove_reference_t<decltype(op)>>;
   return run_main(own.get(), task_kind::make(borrowed{&op}), from, afterwards::shut_down_if_used);

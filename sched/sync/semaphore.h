@@ -39,6 +39,10 @@ class permit_wait : public select_arm {
                    return take_as_favourite(from, wanted) || enlist();
                  });
   }
+  bool try_alone() {
+    begin_alone();
+    return poll();
+  }
   [[nodiscard]] const char* waits_for() const noexcept override { return "a lock or a semaphore"; }
 
  protected:

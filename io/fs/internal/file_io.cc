@@ -36,7 +36,7 @@ class file_io::step {
   file_io* of_;
 };
 
-bool file_io::start(strand& self) {
+bool file_io::prepare() {
   if (target_ == nullptr) throw_spent_task();
   open_file& target = *target_;
   moved_ = 0;
@@ -49,9 +49,19 @@ bool file_io::start(strand& self) {
     refuse_empty_buffer();
   }
   if (!wanted_.offset && !target.is_waited_for()) position_ = target.position.try_lock();
-  if (wanted_.offset ? is_read() || !target.reports_room : position_.has_value()) [[likely]]
-    return start_call(self);
+  return wanted_.offset ? is_read() || !target.reports_room : position_.has_value();
+}
 
+bool file_io::try_alone() {
+  if (!prepare()) return false;
+  if (prepare_call()) call_->call_alone();
+  return true;
+}
+
+bool file_io::start(strand& self) {
+  if (prepare()) [[likely]]
+    return start_call(self);
+  const open_file& target = *target_;
   const bool by_poller = is_read() ? target.is_waited_for() : target.is_written_by_poller();
   waiting_ = wanted_.offset || !by_poller ? wait_and_call()
              : is_read()                  ? read_by_poller()
@@ -69,16 +79,16 @@ result<std::size_t> file_io::finish() {
   return result<std::size_t>(std::in_place, moved_);
 }
 
-bool file_io::start_call(strand& self) {
+bool file_io::prepare_call() {
   open_file& target = *target_;
   refused_ = is_read() ? 0 : target.refusal.load();
   if (refused_ == 0) pin_ = pin(target);
   if (pin_ == nullptr) [[unlikely]] {
     if (refused_ == 0) refused_ = endpoint::is_closed;
-    return true;
+    return false;
   }
   const std::span<const char> rest = wanted_.bytes.subspan(moved_);
-  file_operation& call = call_.emplace(
+  call_.emplace(
       file_call{.what = wanted_.what,
                 .target = static_cast<int>(pin_->pinned()),
                 .data = const_cast<char*>(rest.data()),
@@ -86,8 +96,12 @@ bool file_io::start_call(strand& self) {
                 .offset = wanted_.offset ? *wanted_.offset + moved_ : file_call::at_position,
                 .whole = wanted_.whole && (is_read() || !target.reports_room),
                 .may_be_cached = !position_ || !target.was_read_short});
+  return true;
+}
+
+bool file_io::start_call(strand& self) {
   try {
-    return call.start(self);
+    return !prepare_call() || call_->start(self);
   } catch (...) {
     pin_.reset();
     position_.reset();

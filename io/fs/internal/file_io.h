@@ -41,6 +41,7 @@ class file_io {
       : target_(std::move(target)), wanted_(wanted) {}
 
   bool start(strand& self);
+  bool try_alone();
   result<std::size_t> finish();
 
  private:
@@ -48,6 +49,10 @@ class file_io {
   class step;
 
   [[nodiscard]] bool is_read() const noexcept { return wanted_.what == file_call::kind::read; }
+  // True if one call will do, and may be made now.
+  bool prepare();
+  // False if the file refuses it.
+  bool prepare_call();
   bool start_call(strand& self);
   result<> finish_call();
   [[nodiscard]] failure describe(int outcome) const;
@@ -74,6 +79,7 @@ class [[nodiscard("it must be awaited")]] file_io_operation : file_io {
   using value_type = T;
   using file_io::file_io;
   using file_io::start;
+  using file_io::try_alone;
 
   result<T> finish() {
     if constexpr (std::is_void_v<T>)

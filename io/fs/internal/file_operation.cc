@@ -70,7 +70,7 @@ bool file_operation::enlist() {
   return count > 0 && advance(static_cast<std::size_t>(count));
 }
 
-void file_operation::invoke() {
+void file_operation::invoke() noexcept {
   const bool moves_bytes =
       call_.what == file_call::kind::read || call_.what == file_call::kind::write;
   for (;;) {

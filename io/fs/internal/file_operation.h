@@ -16,6 +16,8 @@ class [[nodiscard("it must be awaited")]] file_operation final : public blocking
  public:
   explicit file_operation(const file_call& call) noexcept : call_(call) {}
 
+  // Outside any G, in place of start().
+  void call_alone() noexcept { invoke(); }
   // Gives a descriptor for an open, otherwise 0; or a negated errno.
   result<int> finish() const noexcept;
   // How many bytes it has read or written, also if it failed.
@@ -23,7 +25,7 @@ class [[nodiscard("it must be awaited")]] file_operation final : public blocking
 
  private:
   bool enlist() override;
-  void invoke() override;
+  void invoke() noexcept override;
   void fail(failure error) noexcept override;
   void request_stop() noexcept override {}
   [[nodiscard]] const char* waits_for() const noexcept override { return "a file"; }

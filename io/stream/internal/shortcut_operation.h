@@ -40,6 +40,11 @@ class [[nodiscard("it must be awaited")]] shortcut_operation {
     return !waits_ || start_waiting(self);
   }
 
+  bool try_alone() {
+    waits_ = false;
+    return call_.is_ready();
+  }
+
   [[gnu::always_inline]] result<value_type> finish() {
     if (waits_) [[unlikely]] {
       if (result<> waited = waiting_.finish(); !waited) return std::move(waited).failure();

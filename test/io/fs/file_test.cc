@@ -178,6 +178,38 @@ TEST_CASE("a read that is only partly cached is whole, and a file is read on aft
   });
 }
 
+TEST_CASE("a plain thread reads and writes a file as a G does, and a task may not wait for that") {
+  const scratch_directory scratch;
+  file data = wait(file::open(scratch / "a", file_mode::create_new));
+  wait(data.write_all("one\n"));
+  CHECK(wait(data.write("two\n")) == 4);
+  std::string got(6, '-');
+  CHECK(wait(data.read_at(4, got)) == 4);
+  CHECK(got == "two\n--");
+
+  file read_only = wait(file::open(scratch / "a"));
+  bool threw = false;
+  errno = EDOM;
+  try {
+    wait(read_only.write_all("x"));
+  } catch (const std::system_error& error) {
+    threw = error.code() == std::errc::bad_file_descriptor && errno == EDOM;
+  }
+  CHECK(threw);
+
+  buffered_reader in(read_only);
+  CHECK(wait(in.read_line()) == "one");
+  run([&]() -> task<> {
+    CHECK_THROWS_AS(wait(data.write_all("three\n")), std::logic_error);
+    CHECK_THROWS_AS(wait(in.read_line()), std::logic_error);
+    co_return;
+  });
+  CHECK(wait(in.read_line()) == "two");
+  CHECK(wait(in.read_line()) == std::nullopt);
+  data.close();
+  CHECK_THROWS_WITH(wait(data.read(got)), Contains("it is closed"));
+}
+
 TEST_CASE("a write_all that the disk cuts short fails, and so do later writes") {
   const test::child_outcome child = test::in_child_process([] {
     (void)std::signal(SIGXFSZ, SIG_IGN);
