@@ -11,24 +11,47 @@ std::uint32_t at_most_one_call(std::size_t size) noexcept {
 
 }  // namespace
 
-read_operation::read_operation(detail::endpoint_ref from, mutable_buffer into)
-    : io_operation(std::move(from), action::receive) {
+void detail::receiving::use(mutable_buffer into) noexcept {
   data = into.data();
   size = at_most_one_call(into.size());
 }
 
-bool read_operation::enlist() {
-  if (size == 0) detail::refuse_empty_buffer();
+bool detail::receiving::enlist() {
   expect_wait = on_->drained.load(std::memory_order_relaxed);
   return false;
 }
 
-result<std::size_t> read_operation::finish() {
+result<std::size_t> detail::receiving::finish() {
   if (!succeeded()) [[unlikely]]
     return explain("read from");
   const auto count = static_cast<std::size_t>(outcome_);
   on_->drained.store(count < size, std::memory_order_relaxed);
   return result<std::size_t>(std::in_place, count);
+}
+
+std::uint32_t detail::describe_parts(std::span<const const_buffer> parts, std::size_t skipped,
+                                     std::span<iovec> into, msghdr& message) noexcept {
+  std::size_t count = 0;
+  std::uint32_t room = request::most_bytes;
+  for (; !parts.empty() && count != into.size() && room != 0; parts = parts.subspan(1)) {
+    const std::span<const char> rest = parts.front().subspan(std::exchange(skipped, 0));
+    const std::uint32_t length = std::min(at_most_one_call(rest.size()), room);
+    if (length != 0) into[count++] = {const_cast<char*>(rest.data()), length};
+    room -= length;
+  }
+  message.msg_iov = into.data();
+  message.msg_iovlen = count;
+  return request::most_bytes - room;
+}
+
+read_operation::read_operation(detail::endpoint_ref from, mutable_buffer into)
+    : receiving(std::move(from)) {
+  use(into);
+}
+
+bool read_operation::enlist() {
+  if (size == 0) detail::refuse_empty_buffer();
+  return receiving::enlist();
 }
 
 write_operation::write_operation(detail::endpoint_ref to, const_buffer bytes)
@@ -80,18 +103,8 @@ write_parts_operation::write_parts_operation(detail::endpoint_ref to,
 void write_parts_operation::prepare_rest() noexcept {
   for (; part_ != parts_.size() && offset_ >= parts_[part_].size(); ++part_)
     offset_ -= parts_[part_].size();
-  std::size_t count = 0;
-  std::size_t room = at_most_one_call(SIZE_MAX);
-  for (std::size_t i = part_; i != parts_.size() && count != batch_.size() && room != 0; ++i) {
-    const std::span<const char> rest = parts_[i].subspan(i == part_ ? offset_ : 0);
-    if (rest.empty()) continue;
-    batch_[count] = {const_cast<char*>(rest.data()), std::min(rest.size(), room)};
-    room -= batch_[count++].iov_len;
-  }
-  message_.msg_iov = batch_.data();
-  message_.msg_iovlen = count;
   data = &message_;
-  size = at_most_one_call(SIZE_MAX) - static_cast<std::uint32_t>(room);
+  size = detail::describe_parts(parts_.subspan(part_), offset_, batch_, message_);
 }
 
 bool write_parts_operation::enlist() {

@@ -8,17 +8,41 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
+#include <utility>
 
 #include <weft/io/driver/internal/endpoint.h>
 #include <weft/io/stream/buffer.h>
 
 namespace weft {
 
-class [[nodiscard("it must be awaited")]] read_operation final : public detail::io_operation {
+namespace detail {
+
+// A read, whose buffer is to be given by the time of the attempt.
+class receiving : public io_operation {
+ public:
+  result<std::size_t> finish();
+
+ protected:
+  explicit receiving(endpoint_ref from) : io_operation(std::move(from), action::receive) {}
+  receiving(receiving&&) noexcept = default;
+  ~receiving() = default;
+
+  void use(mutable_buffer into) noexcept;
+  bool enlist() override;
+};
+
+// Describes `parts`, less the first `skipped` bytes of the first, as far as `into` and one call go.
+// Gives how many bytes that is.
+std::uint32_t describe_parts(std::span<const const_buffer> parts, std::size_t skipped,
+                             std::span<iovec> into, msghdr& message) noexcept;
+
+}  // namespace detail
+
+class [[nodiscard("it must be awaited")]] read_operation final : public detail::receiving {
  public:
   read_operation(detail::endpoint_ref from, mutable_buffer into);
-  result<std::size_t> finish();
 
  private:
   bool enlist() override;

@@ -11,6 +11,7 @@
 #include <weft/io/tls/errors.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/channel/select.h>
+#include <weft/sched/executor/report.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/time/sleep.h>
 
@@ -54,6 +55,7 @@ void client_watch::start_look(scope& in) noexcept try {
 
 task<> client_watch::look(std::unique_ptr<event, set_event> /*looked*/) {
   const auto first = co_await attempt(when_any(signals_->work_ended.wait(), await_departure()));
+  if (!first) report_error("a client could not be watched", first.failure());
   if (!first || std::get<0>(first.value())) co_return;
   // Cancelling comes first, so that work which races `abandoned` has one way to end.
   cancelled_the_work_ = kind_ != work::unsafe_handler;

@@ -1,6 +1,6 @@
 #include <weft/io/http/internal/idle_read.h>
 
-#include <cstdint>
+#include <exception>
 #include <new>
 #include <utility>
 
@@ -14,37 +14,21 @@ bool idle_read::start(strand& self) {
 
 result<result<std::size_t>> idle_read::finish() {
   result<std::size_t> count = of_socket_ ? of_socket_->finish() : of_stream_.finish();
+  if (count && of_socket_ && of_socket_->lacked_memory()) [[unlikely]]
+    return failure(std::make_exception_ptr(std::bad_alloc()));
   if (count) into_.received(count.value());
   return result<result<std::size_t>>(std::in_place, std::move(count));
 }
 
-idle_read::socket_read::socket_read(weft::detail::endpoint_ref from, input_buffer& into)
-    : io_operation(std::move(from), action::receive), into_(into) {}
-
-bool idle_read::socket_read::enlist() {
-  expect_wait = on_->drained.load(std::memory_order_relaxed);
-  return false;
-}
-
 void idle_read::socket_read::prepare_attempt() noexcept try {
-  const mutable_buffer space = into_.space();
-  data = space.data();
-  size = static_cast<std::uint32_t>(space.size());
+  use(into_.space());
 } catch (const std::bad_alloc&) {
-  // Reading nothing looks like the end of the stream, so the connection is closed.
-  size = 0;
+  use({});
 }
 
 bool idle_read::socket_read::prepare_wait() noexcept {
   into_.release();
   return true;
-}
-
-result<std::size_t> idle_read::socket_read::finish() {
-  if (!succeeded()) return explain("read from");
-  const auto count = static_cast<std::size_t>(outcome_);
-  on_->drained.store(count < size, std::memory_order_relaxed);
-  return result<std::size_t>(std::in_place, count);
 }
 
 }  // namespace weft::http::detail

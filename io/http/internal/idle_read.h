@@ -1,13 +1,14 @@
 // The read with which a connection waits for its next request. On a socket it has a buffer only
-// while bytes move. It throws nothing, and gives the count, or why there is none.
+// while bytes move. It gives the count, or why there is none, and throws only std::bad_alloc.
 #pragma once
 
 #include <cstddef>
 #include <optional>
+#include <utility>
 
 #include <weft/core/task/task.h>
-#include <weft/io/driver/internal/endpoint.h>
 #include <weft/io/http/internal/input_buffer.h>
+#include <weft/io/stream/stream_operations.h>
 #include <weft/io/tls/internal/transport.h>
 
 namespace weft::http::detail {
@@ -22,13 +23,13 @@ class [[nodiscard("it must be awaited")]] idle_read {
   result<result<std::size_t>> finish();
 
  private:
-  class socket_read final : public weft::detail::io_operation {
+  class socket_read final : public weft::detail::receiving {
    public:
-    socket_read(weft::detail::endpoint_ref from, input_buffer& into);
-    result<std::size_t> finish();
+    socket_read(weft::detail::endpoint_ref from, input_buffer& into)
+        : receiving(std::move(from)), into_(into) {}
+    [[nodiscard]] bool lacked_memory() const noexcept { return size == 0; }
 
    private:
-    bool enlist() override;
     void prepare_attempt() noexcept override;
     bool prepare_wait() noexcept override;
 

@@ -24,8 +24,9 @@ class [[nodiscard("it must be awaited")]] try_write final : public io_operation 
   bool enlist() override;
   bool prepare_wait() noexcept override { return false; }
 
+  std::span<const const_buffer> parts_;
   msghdr message_{};
-  std::array<iovec, 3> parts_;
+  std::array<iovec, 3> batch_;
 };
 
 }  // namespace weft::detail
