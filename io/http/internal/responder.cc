@@ -84,9 +84,8 @@ task<> responder::answer_all(connection_state& on) {
   wire& over = self.wire_;
   failure stopped;
   try {
-    while (on.end == ending::none && self.has_request()) {
-      // Behind a proxy the next request is another user's.
-      on.first_values.restore();
+    // Behind a proxy the next request is another user's, so it must not see this one's task_locals.
+    for (; on.end == ending::none && self.has_request(); on.first_values.restore()) {
       over.begin(message_kind::request);
 
       // The common case, a whole head in the buffer, takes no further frame.
@@ -124,21 +123,19 @@ task<> responder::answer_all(connection_state& on) {
     }
   } catch (...) {
     stopped = failure::current();
+    on.first_values.restore();
   }
-  on.first_values.restore();
   if (stopped || on.end == ending::broken) [[unlikely]]
     self.break_off(stopped);
 }
 
 void responder::break_off(const failure& why) {
-  const bool was_broken = on_.end == ending::broken;
-  if (why.is_cancellation() && !was_broken && client_.cancelled_the_work()) {
-    on_.end = ending::quiet;
-    return;
-  }
-  on_.end = ending::broken;
-  if (was_broken || (why.is_error() && wire_.failed())) on_.stream.abort();
-  if (why.is_cancellation() ? !client_.cancelled_the_work() : why && !wire_.failed()) why.raise();
+  const bool is_cut_short = on_.end == ending::broken;
+  const bool client_left = why.is_cancellation() && client_.cancelled_the_work();
+  const bool wire_failed = why.is_error() && wire_.failed();
+  on_.end = client_left && !is_cut_short ? ending::quiet : ending::broken;
+  if (is_cut_short || wire_failed) on_.stream.abort();
+  if (why && !client_left && !wire_failed) why.raise();
 }
 
 // Some clients end a body with a line break that they do not count.
@@ -161,9 +158,9 @@ void responder::prepare_request() {
   std::swap(request_.headers, head.fields);
   if (!request_.set_target(head.method, std::move(head.target)))
     wire_.fail(errc::malformed, "bad target");
-  const bool has_body = !wire_.message.done();
-  owes_continue_ = has_body && head.http11 && head.expects_continue;
-  if (!has_body) {
+  has_body_ = !wire_.message.done();
+  owes_continue_ = has_body_ && head.http11 && head.expects_continue;
+  if (!has_body_) {
     request_.body = {};
   } else if (!owes_continue_ && head.length && *head.length <= wire_.input.unparsed().size()) {
     std::string content;
@@ -326,6 +323,18 @@ bool responder::can_go_on(bool streamed) const {
   return !owes_continue_ && head.length.value_or(UINT64_MAX) <= worth_discarding;
 }
 
+// A client that asks to close may send no further request (RFC 9112, section 9.6). But some follow
+// a body with a line break, TLS has its close_notify, and a long response gives a faulty one the
+// time.
+ending responder::choose_ending(bool is_short) const noexcept {
+  if (wire_.failed() || !wire_.message.done() || wire_.message.head.keep_alive ||
+      !wire_.input.unparsed().empty())
+    return ending::lingering;
+  // A server that is stopping waits for the acknowledgement, as its host may be about to go.
+  const bool may_leave = is_short && !has_body_ && !on_.timer.is_draining();
+  return may_leave && on_.stream.is_socket() ? ending::agreed : ending::quiet;
+}
+
 bool responder::begin_response(response& answer) {
   const message_head& head = wire_.message.head;
   // If the head was not understood, `head` may still tell of the request before.
@@ -360,10 +369,9 @@ bool responder::begin_response(response& answer) {
   }
 
   const bool ends_by_closing = streamed && !length && !chunked_;
+  const bool is_short = !sends_body || (!streamed && whole->size() <= wire::batch_bytes);
   if (asks_to_close || ends_by_closing || !can_go_on(streamed)) {
-    const bool client_is_done = !wire_.failed() && wire_.message.done() && !head.keep_alive &&
-                                wire_.input.unparsed().empty();
-    on_.end = client_is_done ? ending::quiet : ending::lingering;
+    on_.end = choose_ending(is_short);
     output += "Connection: close\r\n";
   } else if (!head.http11) {
     output += "Connection: keep-alive\r\n";
@@ -371,10 +379,8 @@ bool responder::begin_response(response& answer) {
   output += "\r\n";
   owes_continue_ = false;
 
-  if (!sends_body) return false;
-  if (streamed || whole->size() > wire::batch_bytes) return true;
-  output += *whole;
-  return false;
+  if (sends_body && is_short) output += *whole;
+  return !is_short;
 }
 
 task<> responder::send_body(response& answer) {

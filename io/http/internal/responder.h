@@ -16,7 +16,13 @@
 
 namespace weft::http::detail {
 
-enum class ending : std::uint8_t { none, quiet, lingering, broken };
+enum class ending : std::uint8_t {
+  none,
+  agreed,     // the client asked for it, and no more can come from it
+  quiet,      // the client seems to have no more to send
+  lingering,  // it may still be sending
+  broken,
+};
 
 // What lasts from one responder to the next.
 struct connection_state {
@@ -61,6 +67,7 @@ class responder {
   // Whether a body is still to be sent.
   bool begin_response(response& answer);
   [[nodiscard]] bool can_go_on(bool streamed) const;
+  [[nodiscard]] ending choose_ending(bool is_short) const noexcept;
   task<> send_body(response& answer);
 
   connection_state& on_;
@@ -71,6 +78,7 @@ class responder {
   client_watch client_;
   bool is_late_ = false;  // by max_queue_time
   bool is_working_ = false;
+  bool has_body_ = false;  // the request
   bool owes_continue_ = false;
   bool chunked_ = false;  // the response
 };

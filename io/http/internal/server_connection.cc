@@ -31,7 +31,6 @@ task<> read_to_the_end(transport& stream) {
 }
 
 task<> part(transport& stream, ending end) {
-  if (end == ending::broken) co_return;
   if (end == ending::lingering) {
     const result<> read = co_await attempt(read_to_the_end(stream));
     if (!read) co_return;
@@ -75,7 +74,8 @@ task<> serve_stream(transport peer, service& with, const tls_session* session) {
     }
     end = on.end;
   }
-  co_await part(peer, end);
+  // Otherwise the guard closes it with no wait, and the kernel sends what is left.
+  if (end == ending::quiet || end == ending::lingering) co_await part(peer, end);
 }
 
 task<> after_grace(const service& with) {

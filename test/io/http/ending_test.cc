@@ -188,6 +188,34 @@ async_generator<std::string> rows_around(const event& awaited, bool fails) {
   if (fails) throw std::runtime_error("secret");
 }
 
+TEST_CASE_FIXTURE(served, "a client that asks to close is waited for only if more may come") {
+  const std::string closing = host + "Connection: close\r\n";
+  std::string content(10'000, 'x');
+  routes.any("/content", [&](http::request&) { return plain(content); });
+  std::string ask = "GET /content" + closing + "\r\n";
+  bool sends_more = true;
+  SUBCASE("a short answer to a request with no body") { sends_more = false; }
+  SUBCASE("a body") { ask = "POST /content" + closing + "Content-Length: 5\r\n\r\nhello"; }
+  SUBCASE("a long answer") { content.resize(100'000, 'x'); }
+  options.max_connections = 1;
+  with_server([&]() -> task<> {
+    tcp_stream peer = co_await tcp_stream::connect(where);
+    peer.set_receive_buffer_size(2048);
+    co_await peer.write_all(ask);
+    co_await sleep(100ms);
+    // The first response is not yet acknowledged, so this tells whether its place is free.
+    wrapped next = co_await client(get_hello);
+    const bool was_served =
+        static_cast<bool>(co_await attempt(timeout(1s, read_through(next, "hello"))));
+    CHECK(was_served == !sends_more);
+    if (sends_more) co_await peer.write_all("\r\n");
+    co_await sleep(100ms);
+    const std::string said = co_await read_everything(peer);
+    CHECK(said.ends_with("Connection: close\r\n\r\n" + content));
+  });
+  CHECK(reports.empty());
+}
+
 TEST_CASE_FIXTURE(served, "pieces are sent when their generator waits, and not held for the next") {
   routes.get("/rows",
              [&](request& r) { return plain(rows_around(release, r.query("fail").has_value())); });
