@@ -11,6 +11,11 @@
 
 namespace weft {
 
+// No write is split to fill the buffer, so flushes end in the middle of pages. To a file, those of
+// 16 KiB take nearly twice as long for each byte as those of 64.
+buffered_writer::buffered_writer(any_writer sink, std::optional<std::size_t> buffer_size)
+    : sink_(std::move(sink)), capacity_(buffer_size.value_or((sink_.is_file() ? 64 : 16) * 1024)) {}
+
 buffered_writer::buffered_writer(buffered_writer&& other) noexcept
     : sink_(std::move(other.sink_)),
       capacity_(other.capacity_),

@@ -57,8 +57,8 @@ class buffered_writer {
   using writing = detail::shortcut_operation<detail::buffered_write<T>>;
 
  public:
-  explicit buffered_writer(any_writer sink, std::size_t buffer_size = 16 * 1024)
-      : sink_(std::move(sink)), capacity_(buffer_size) {}
+  // The buffer grows with need, by default to 16 KiB; for a file, to 64 KiB.
+  explicit buffered_writer(any_writer sink, std::optional<std::size_t> buffer_size = {});
   buffered_writer(buffered_writer&& other) noexcept;
   ~buffered_writer();
 

@@ -207,6 +207,9 @@ class any_writer {
 
  private:
   friend task<std::uint64_t> copy(any_reader from, any_writer to);
+  friend class buffered_writer;
+  [[nodiscard]] bool is_file() const { return held_ && held_->in_kernel().file != nullptr; }
+
   struct interface {
     virtual ~interface() = default;
     [[nodiscard]] virtual detail::kernel_stream in_kernel() const = 0;

@@ -13,7 +13,7 @@ func appendRecords(count int, buffered bool) int {
 	log := must(os.OpenFile("output", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666))
 	defer log.Close()
 	if buffered {
-		out := bufio.NewWriterSize(log, bufferSize)
+		out := bufio.NewWriterSize(log, fileBufferSize)
 		for range count {
 			must(out.Write(record))
 		}
@@ -84,7 +84,7 @@ func statByPath(count int) (size int) {
 }
 
 // As large as weft's buffers, where bufio's own are of 4 KB.
-const bufferSize, linesBufferSize = 16 * 1024, 64 * 1024
+const bufferSize, fileBufferSize = 16 * 1024, 64 * 1024
 
 // Keeps the compiler from making a line that is only measured into a view.
 var lastLine string
@@ -107,7 +107,7 @@ func scanLines(from io.Reader, capacity int, owned bool) (size int) {
 func fileLines(count int, owned bool) (size int) {
 	for range count / 20_000 {
 		file := must(os.Open("lines.txt"))
-		size += scanLines(file, linesBufferSize, owned)
+		size += scanLines(file, fileBufferSize, owned)
 		file.Close()
 	}
 	return

@@ -145,6 +145,20 @@ TEST_CASE("a read_to_end that times out or passes the limit leaves all in the bu
   });
 }
 
+TEST_CASE("a writer gathers more for a file, unless it is given a size, and splits no record") {
+  const test::scratch_directory scratch;
+  const auto first_write_of = [&](std::optional<std::size_t> buffer_size) {
+    file log = wait(file::open(scratch / "log", file_mode::write));
+    buffered_writer out(log, buffer_size);
+    while (wait(log.stat()).size == 0) wait(out.write_all(std::string(1000, 'x')));
+    const std::uint64_t size = wait(log.stat()).size;
+    wait(out.flush());
+    return size;
+  };
+  CHECK(first_write_of({}) == 65'000);
+  CHECK(first_write_of(16 * 1024) == 16'000);
+}
+
 TEST_CASE("read_to_end gives what a file holds, whatever its size was when it was opened") {
   test::in_a_fiber([] {
     const test::scratch_directory scratch;
