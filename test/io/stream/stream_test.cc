@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -19,6 +20,7 @@
 #include <weft/sched/executor/go.h>
 #include <weft/sched/fiber/wait.h>
 #include <weft/test/support/io.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/scripted_stream.h>
 #include <weft/test/support/stream_conformance.h>
@@ -74,7 +76,7 @@ TEST_CASE("pipes conform, and raise no SIGPIPE") {
   });
 }
 
-TEST_CASE("a pipe's reader that leaves during a write raises no SIGPIPE") {
+void write_while_the_reader_leaves() {
   std::signal(SIGPIPE, SIG_DFL);
   on_each_poller([]() -> task<> {
     auto ends = open_pipe();
@@ -90,6 +92,12 @@ TEST_CASE("a pipe's reader that leaves during a write raises no SIGPIPE") {
     CHECK(written > 0);
     CHECK(written < large.size());
   });
+}
+
+TEST_CASE("a pipe's reader that leaves during a write raises no SIGPIPE") {
+  write_while_the_reader_leaves();
+  // As before Linux 6.18, which has a flag for that.
+  test::on_thread_denying(SYS_pwritev2, EOPNOTSUPP, write_while_the_reader_leaves);
 }
 
 TEST_CASE("files conform") {
