@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,12 +12,14 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 namespace weft::test {
 
@@ -79,6 +82,19 @@ class lowered_limit {
   int resource_;
   rlimit usual_{};
 };
+
+// How many of the pages that hold these addresses are in memory.
+inline int count_resident(const std::vector<void*>& addresses) {
+  const auto page_size = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  int resident = 0;
+  for (void* each : addresses) {
+    char* const page =
+        static_cast<char*>(each) - reinterpret_cast<std::uintptr_t>(each) % page_size;
+    unsigned char state = 0;
+    if (mincore(page, 1, &state) == 0) resident += state & 1;
+  }
+  return resident;
+}
 
 // Runs `body` where a system call fails with `error`, as it then does on the threads that it
 // starts.

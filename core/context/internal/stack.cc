@@ -1,16 +1,21 @@
-// A stack that is given back goes to the first of three places that has room:
+// A stack that is given back goes to the first of these places that takes it:
 //
 //   1. this thread's shelf, with no lock
 //   2. the shared shelf
-//   3. its slab, which returns its pages to the system
+//   3. the surplus, if this thread has somebody to trim that
+//   4. its slab, which returns its pages to the system
 //
-// The shelves are bounded in bytes, so what stays resident after a burst does not grow with it.
+// The shelves are bounded in bytes, and the surplus in time. So what stays resident after a burst
+// does not grow with it, and yet bursts that follow one another need no system call.
 #include <weft/core/context/internal/stack.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <mutex>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 #include <fmt/format.h>
@@ -53,8 +58,57 @@ constexpr shelves shelves_holding(std::size_t bytes) {
   return made;
 }
 
+using time_point = std::chrono::steady_clock::time_point;
+
+// Stacks in three generations: a period makes each one older, and the oldest are to be released.
+class surplus_stacks {
+ public:
+  // With no lock.
+  [[nodiscard]] std::size_t size() const noexcept { return count_; }
+
+  void push(stack& spare) noexcept {
+    spare.next_spare = std::exchange(by_age_.front()[spare.size_class], &spare);
+    ++count_;
+  }
+
+  stack* pop(unsigned size_class) noexcept {
+    for (generation& each : by_age_)
+      if (each[size_class] != nullptr) return pop_from(each[size_class]);
+    return nullptr;
+  }
+
+  stack* pop_expired(time_point now) noexcept {
+    for (;;) {
+      for (stack*& first : by_age_.back())
+        if (first != nullptr) return pop_from(first);
+      if (count_ == 0 || now < period_ends_) return nullptr;
+      std::ranges::rotate(by_age_, by_age_.end() - 1);
+      // At the end of time, all have expired.
+      if (now != time_point::max()) period_ends_ = now + std::chrono::seconds(1);
+    }
+  }
+
+  [[nodiscard]] time_point next_expiry() const noexcept {
+    return count_ == 0 ? time_point::max() : period_ends_;
+  }
+
+ private:
+  using generation = std::array<stack*, size_class_count>;
+
+  stack* pop_from(stack*& first) noexcept {
+    --count_;
+    return std::exchange(first, first->next_spare);
+  }
+
+  std::array<generation, 3> by_age_{};
+  std::atomic<std::size_t> count_ = 0;
+  time_point period_ends_;
+};
+
 constinit std::mutex spares_lock;
 constinit shelves shared = shelves_holding(bytes_shared);
+constinit surplus_stacks surplus;
+constinit thread_local bool adds_to_surplus = false;
 
 // These have no room until they are opened, nor once the thread has begun to exit.
 constinit thread_local shelves own;
@@ -64,8 +118,22 @@ void share(stack& spare) noexcept {
   {
     const std::scoped_lock lock(spares_lock);
     if (shared[spare.size_class].push(spare)) return;
+    if (adds_to_surplus) return surplus.push(spare);
   }
   return_to_slab(spare);
+}
+
+// Gives when more will have expired.
+time_point release_expired(time_point now, std::size_t most) noexcept {
+  for (; surplus.size() != 0; --most) {
+    if (most == 0) return now;
+    std::unique_lock lock(spares_lock);
+    stack* const expired = surplus.pop_expired(now);
+    if (expired == nullptr) return surplus.next_expiry();
+    lock.unlock();
+    return_to_slab(*expired);
+  }
+  return time_point::max();
 }
 
 struct keeper {
@@ -87,11 +155,31 @@ struct keeper {
   {
     const std::scoped_lock lock(spares_lock);
     if (stack* spare = shared[size_class].pop()) return *spare;
+    if (stack* spare = surplus.pop(size_class)) return *spare;
   }
+  try {
+    return carve_stack(size_class);
+  } catch (const std::system_error&) {
+    if (surplus.size() == 0) throw;
+  }
+  release_surplus_stacks();
   return carve_stack(size_class);
 }
 
 }  // namespace
+
+void keep_surplus_stacks(bool keeps) noexcept {
+  WEFT_THIS_THREAD();
+  adds_to_surplus = keeps;
+}
+
+time_point trim_surplus_stacks(time_point now) noexcept {
+  // About half a millisecond's work.
+  constexpr std::size_t most = 256;
+  return release_expired(now, most);
+}
+
+void release_surplus_stacks() noexcept { release_expired(time_point::max(), surplus.size()); }
 
 void throw_bad_stack_size(std::size_t size) {
   throw std::invalid_argument(

@@ -1,6 +1,7 @@
 // Guarded stacks for greenlets and fibers. Any thread may take one or give one back.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 #include <weft/core/context/stack_options.h>
@@ -51,5 +52,13 @@ stack_request request_stack_for(const stack_options& options) {
 // Throws a std::system_error that names the limit, if the kernel refuses.
 WEFT_PER_THREAD stack& take_stack(const stack_request& request, const char* kind);
 WEFT_PER_THREAD void give_back(stack& used) noexcept;
+
+// Whether the stacks that this thread gives back are kept beyond the usual few. If so, somebody
+// must call the next two.
+WEFT_PER_THREAD void keep_surplus_stacks(bool keeps) noexcept;
+// Releases some of those that have not been used for a second or two. Gives when to call it again.
+std::chrono::steady_clock::time_point trim_surplus_stacks(
+    std::chrono::steady_clock::time_point now) noexcept;
+void release_surplus_stacks() noexcept;
 
 }  // namespace weft::detail

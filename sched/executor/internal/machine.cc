@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include <weft/core/context/internal/stack.h>
 #include <weft/sched/executor/internal/child.h>
 #include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/executor/internal/spawned.h>
@@ -193,7 +194,9 @@ bool machine::run(bool may_sleep) noexcept {
 
 void machine::work() noexcept {
   thread_.store(gettid(), relaxed);
+  keep_surplus_stacks(true);  // the monitor trims them
   run(true);
+  keep_surplus_stacks(false);
   release();
   io->close();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <weft/core/context/internal/stack.h>
 #include <weft/sched/executor/internal/error_sink.h>
 #include <weft/sched/executor/internal/hooks.h>
 #include <weft/sched/executor/internal/scheduler.h>
@@ -30,11 +31,15 @@ void monitor::stop() noexcept {
 void monitor::run() noexcept {
   pthread_setname_np(pthread_self(), "weft-monitor");
   for (alarm_.park(); !stopped_; alarm_.park(next_look_)) {
-    if (look()) continue;
-    asleep_ = true;
+    const bool is_needed = look();
+    if (!is_needed) asleep_ = true;
     const auto count = static_cast<unsigned>(home_.processors().size());
-    if (home_.idle().count(count) == count) next_look_ = time_point::max();
+    const bool may_sleep = !is_needed && home_.idle().count(count) == count;
+    // After that count, so that it sees what the last Gs gave back.
+    const time_point next_trim = trim_surplus_stacks(now_);
+    if (may_sleep) next_look_ = std::max(next_look_, next_trim);
   }
+  release_surplus_stacks();
 }
 
 // True if it is needed, even if every P is idle.

@@ -8,6 +8,7 @@
 // - The same for a blocking call that is no longer short.
 // - A running P is asked for a checkpoint. If it cannot, an idle P is asked to fire its timers.
 // - The throttle is told how many Gs compute without a P.
+// - Stacks that the Ms have kept after a burst, and not needed again, go back to the system.
 #pragma once
 
 #include <atomic>

@@ -5,9 +5,11 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cfenv>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <span>
@@ -19,6 +21,7 @@
 #include <weft/core/context/internal/slab.h>
 #include <weft/core/greenlet.h>
 #include <weft/test/support/child_process.h>
+#include <weft/test/support/process.h>
 #include <weft/test/support/sanitized.h>
 #include <weft/test/support/stackful.h>
 
@@ -215,24 +218,53 @@ TEST_CASE("more stacks than the kernel allows is an error that names the limit" 
     CHECK((address_space.exit_code == 0 && address_space.says("RLIMIT_AS")));
 }
 
-TEST_CASE("after a burst, all but a few stacks go back to the system") {
-  constexpr std::size_t size = 1 << 20;
-  std::vector<weft::detail::stack*> burst(300);
-  std::vector<std::byte*> touched;
+// Takes that many stacks at once, and gives the page that it touched in each.
+std::vector<void*> burst_of_stacks(std::size_t count, std::size_t size, bool keeps_surplus) {
+  std::vector<weft::detail::stack*> burst(count);
+  std::vector<void*> touched;
   for (auto& each : burst) {
     each = &weft::detail::take_stack({size, ""}, "");
-    *touched.emplace_back(each->bottom) = std::byte{1};
+    *each->bottom = std::byte{1};
+    touched.push_back(each->bottom);
   }
   std::thread([&] {
+    weft::detail::keep_surplus_stacks(keeps_surplus);
     for (auto* each : burst) weft::detail::give_back(*each);
   }).join();
-  int resident = 0;
-  for (std::byte* page : touched) {
-    unsigned char state = 0;
-    if (mincore(page, 1, &state) == 0) resident += state & 1;
-  }
+  return touched;
+}
+
+TEST_CASE("after a burst, all but a few stacks go back to the system") {
+  const int resident = weft::test::count_resident(burst_of_stacks(300, 1 << 20, false));
   CHECK(resident > 0);
   CHECK(resident <= 40);
+}
+
+TEST_CASE("a surplus of stacks stays for as long as bursts use it, and then goes in steps") {
+  using namespace std::chrono_literals;
+  using weft::detail::trim_surplus_stacks;
+  auto time = std::chrono::steady_clock::now();
+  const std::vector<void*> first = burst_of_stacks(400, 2 << 20, true);
+  for (int i = 0; i < 5; ++i, time += 1s) {
+    CHECK(trim_surplus_stacks(time) == time + 1s);
+    CHECK(weft::test::count_resident(first) == 400);
+    CHECK(std::ranges::is_permutation(burst_of_stacks(400, 2 << 20, true), first));
+  }
+  CHECK(trim_surplus_stacks(time) == time + 1s);
+  time += 1s;
+  CHECK(trim_surplus_stacks(time) == time);
+  CHECK(trim_surplus_stacks(time) == decltype(time)::max());
+  CHECK(weft::test::count_resident(first) == 16);
+}
+
+TEST_CASE("a surplus of stacks makes way for one of another size" * doctest::skip(sanitized)) {
+  const auto outcome = in_child_process([] {
+    const rlimit limit{.rlim_cur = rlim_t{4} << 30, .rlim_max = RLIM_INFINITY};
+    setrlimit(RLIMIT_AS, &limit);
+    burst_of_stacks(3, 1 << 30, true);
+    _exit(burst_of_stacks(6, 1 << 29, true).size() == 6 ? 0 : 1);
+  });
+  CHECK(outcome.exit_code == 0);
 }
 
 TEST_CASE("the program has no executable stack, and claims no shadow stack") {

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <cfenv>
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -27,10 +28,13 @@
 #include <weft/sched/executor/yield.h>
 #include <weft/sched/fiber/as_fiber.h>
 #include <weft/sched/fiber/wait.h>
+#include <weft/sched/sync/wait_group.h>
 #include <weft/sched/time/sleep.h>
 #include <weft/test/support/child_process.h>
 #include <weft/test/support/migration.h>
 #include <weft/test/support/on_exit.h>
+#include <weft/test/support/process.h>
+#include <weft/test/support/runtime.h>
 #include <weft/test/support/sanitized.h>
 #include <weft/test/support/stackful.h>
 
@@ -367,6 +371,26 @@ TEST_CASE("a fiber that can get no stack fails with an error that names the limi
     }
   });
   if (outcome.exit_code != 77) CHECK(outcome.says("RLIMIT_AS"));
+}
+
+TEST_CASE("the stacks of a burst go back to the system when the runtime is idle, or has ended") {
+  std::optional<weft::runtime> runtime(std::in_place, weft::test::steady(1));
+  std::vector<void*> touched;
+  weft::wait_group arrived(200);
+  runtime->run(weft::with_scope([&](weft::scope& all) -> task<> {
+    for (int i = 0; i < 200; ++i) {
+      all.go_fiber(weft::stack_options{.stack_size = 4 << 20}, [&] {
+        touched.push_back(__builtin_frame_address(0));
+        arrived.done();
+        wait(arrived.wait());
+      });
+    }
+    co_return;
+  }));
+  const auto are_few = [&] { return weft::test::count_resident(touched) <= 10; };
+  SUBCASE("idle") { weft::test::spin_until(are_few); }
+  SUBCASE("ended") { runtime.reset(); }
+  CHECK(are_few());
 }
 
 TEST_CASE("a new G starts with a snapshot of its creator's task_locals") {
