@@ -93,7 +93,14 @@ async_generator<std::string_view> line_views(buffered_reader& source) {
 async_generator<std::string> chunks(any_reader source, std::size_t most) {
   if (most == 0) throw std::invalid_argument("weft::chunks: the size must not be zero");
   std::string buffer(most, '\0');
-  while (const std::size_t count = co_await source.read(buffer)) co_yield buffer.substr(0, count);
+  while (const std::size_t count = co_await source.read(buffer)) {
+    if (count != most) {
+      co_yield buffer.substr(0, count);
+    } else {
+      co_yield std::move(buffer);
+      buffer.resize(most);  // NOLINT(bugprone-use-after-move): what it holds does not matter
+    }
+  }
 }
 
 }  // namespace weft

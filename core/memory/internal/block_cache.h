@@ -5,6 +5,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <new>
 #include <type_traits>
 
@@ -48,15 +50,22 @@ struct cached {
   static void operator delete(void* block, std::size_t size) noexcept { free_block(block, size); }
 };
 
-// The same for types that hold users' objects, which may be over-aligned.
+// The same for types that may be over-aligned, as those that hold users' objects are. The word
+// before such an object says where its block begins.
 struct cached_aligned : cached {
   using cached::operator new;
   using cached::operator delete;
   static void* operator new(std::size_t size, std::align_val_t alignment) {
-    return ::operator new(size, alignment);
+    const auto step = static_cast<std::size_t>(alignment);
+    auto* const block = static_cast<std::byte*>(allocate_block(size + step));
+    std::byte* const object = block + (step - reinterpret_cast<std::uintptr_t>(block) % step);
+    std::memcpy(object - sizeof block, &block, sizeof block);
+    return object;
   }
-  static void operator delete(void* block, std::align_val_t alignment) noexcept {
-    ::operator delete(block, alignment);
+  static void operator delete(void* object, std::size_t size, std::align_val_t alignment) noexcept {
+    void* block = nullptr;
+    std::memcpy(&block, static_cast<std::byte*>(object) - sizeof block, sizeof block);
+    free_block(block, size + static_cast<std::size_t>(alignment));
   }
 };
 

@@ -97,7 +97,7 @@ class parcel_party : public channel_party {
   failure error_;  // NOLINT(*-non-private-member-variables-in-classes): from packing
 };
 
-class alignas(64) channel_core {
+class alignas(64) channel_core : public cached_aligned {
  public:
   // `flat_size` is zero for values that are not flat.
   channel_core(std::size_t capacity, std::size_t flat_size);
