@@ -49,6 +49,15 @@ task read_whole(const char* path, int64_t count) {
   co_return bytes;
 }
 
+task read_in_chunks(int64_t count) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    auto each = weft::chunks(co_await file::open("www/1m.bin"));
+    while (const auto chunk = co_await each.next()) bytes += std::ssize(*chunk);
+  }
+  co_return bytes;
+}
+
 task create_and_remove(int64_t count) {
   const std::string content(1024, 'x');
   int64_t done = 0;
@@ -116,6 +125,7 @@ const auto file_cases = std::to_array<timed_case>({
     {"file_read_4k", read_pages<task>, read_pages<plain>},
     {"file_whole/1k", +[](int64_t count) { return read_whole("www/1k.bin", count); }},
     {"file_whole/1m", +[](int64_t count) { return read_whole("www/1m.bin", count); }},
+    {"file_whole/chunks", read_in_chunks},
     {"file_create", create_and_remove},
     {"file_copy", copy_file},
     {"file_open/present", +[](int64_t count) { return open_and_close("www/1k.bin", count); }},

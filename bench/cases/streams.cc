@@ -43,13 +43,15 @@ struct tls_sides {
 };
 
 // How one side of a round trip waits for the other's message.
-enum class reading : std::uint8_t { at_once, with_timeout, when_readable };
+enum class reading : std::uint8_t { at_once, with_timeout, when_readable, after_select };
 
 template <form F, reading how, readable_stream In, writable_stream Out>
 F answer_messages(In* in, Out* out, int64_t count) {
   std::array<char, message_size> buffer;
+  [[maybe_unused]] const weft::event stop;
   for (int64_t bytes = 0; bytes < count * message_size;) {
     if constexpr (how == reading::when_readable) co_await in->readable();
+    if constexpr (how == reading::after_select) co_await weft::select(in->readable(), stop.wait());
     std::size_t size = 0;
     if constexpr (how == reading::with_timeout)
       size = co_await weft::timeout(30s, in->read(buffer));
@@ -76,16 +78,16 @@ F round_trips(In& near_in, Out& near_out, In& far_in, Out& far_out, int64_t coun
 }
 
 template <writable_stream Out>
-task send_blocks(Out* out, int64_t count) {
-  const std::string block(block_size, 'x');
+task send_blocks(Out* out, int64_t count, int64_t size) {
+  const std::string block(size, 'x');
   for (int64_t i = 0; i < count; ++i) co_await out->write_all(block);
   co_await weft::shutdown_stream(*out);
   co_return 0;
 }
 
 template <readable_stream In, writable_stream Out>
-task transfer(Out& out, In& in, int64_t count) {
-  auto sender = start(send_blocks<Out>, &out, count);
+task transfer(Out& out, In& in, int64_t count, int64_t each = block_size) {
+  auto sender = start(send_blocks<Out>, &out, count, each);
   std::vector<char> block(block_size);
   int64_t bytes = 0;
   while (const std::size_t size = co_await in.read(block)) bytes += size;
@@ -103,9 +105,10 @@ task tcp_round_trips_side_by_side(int64_t count) {
   return sum_of(50, [count] { return tcp_round_trip<task>(count / 50); });
 }
 
-task tcp_bulk(int64_t count) {
+template <int64_t each>
+task tcp_one_way(int64_t count) {
   auto [near, far] = co_await tcp_ends();
-  co_return co_await transfer(near, far, count);
+  co_return co_await transfer(near, far, count, each);
 }
 
 task tcp_connections(int64_t count) {
@@ -239,8 +242,10 @@ const auto stream_cases = std::to_array<timed_case>({
     {"tcp_round_trip/one", tcp_round_trip<task>, tcp_round_trip<plain>},
     {"tcp_round_trip/timeout", tcp_round_trip<task, reading::with_timeout>},
     {"tcp_round_trip/readable", tcp_round_trip<task, reading::when_readable>},
+    {"tcp_round_trip/select", tcp_round_trip<task, reading::after_select>},
     {"tcp_round_trip/fifty", tcp_round_trips_side_by_side},
-    {"tcp_bulk", tcp_bulk},
+    {"tcp_bulk", tcp_one_way<block_size>},
+    {"tcp_small_writes", tcp_one_way<message_size>},
     {"tcp_connect", tcp_connections},
     {"tcp_copy", tcp_copy},
     {"tcp_lines/owned", tcp_lines<task>, tcp_lines<plain>},

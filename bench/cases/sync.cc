@@ -228,6 +228,17 @@ task channel_without_waiting(int64_t count) {
   co_return sum;
 }
 
+task new_channels(int64_t count) {
+  int64_t sum = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const numbers queue(16);
+    co_await queue.send(i);
+    queue.close();
+    sum += *co_await queue.recv();
+  }
+  co_return sum;
+}
+
 task worker_pool(int64_t count) {
   struct job {
     int64_t value;
@@ -287,6 +298,7 @@ const auto sync_cases = std::to_array<timed_case>({
     {"channel_buffered/numbers", channel_of_numbers<task>, channel_of_numbers<plain>},
     {"channel_buffered/strings", channel_of_strings},
     {"channel_buffered/try", channel_without_waiting},
+    {"channel_new", new_channels},
     {"worker_pool", worker_pool},
     {"select", select_of_three<task>, select_of_three<plain>},
 });

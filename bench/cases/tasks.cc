@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "bench/cases/case.h"
 
@@ -32,6 +33,23 @@ plain join_fiber(int64_t count) {
   for (int64_t i = 0; i < count; ++i)
     value = co_await runtime().go_fiber([value] { return value + 1; });
   co_return value;
+}
+
+task fibers_in_bursts(int64_t count) {
+  int64_t passed = 0;
+  std::vector<weft::join_handle<int64_t>> all(1000);
+  for (int64_t i = 0; i < count / 1000; ++i) {
+    weft::wait_group arrived(1000);
+    for (auto& one : all) {
+      one = weft::go_fiber([&arrived] {
+        arrived.done();
+        weft::wait(arrived.wait());
+        return int64_t{1};
+      });
+    }
+    for (auto& one : all) passed += co_await one;
+  }
+  co_return passed;
 }
 
 task one_after_a_wait() {
@@ -222,6 +240,7 @@ task long_calls(int64_t count) {
 const auto task_cases = std::to_array<timed_case>({
     {"call", await_task},
     {"go_join", join_task, join_fiber},
+    {"fiber_burst", fibers_in_bursts},
     {"when_all", all_of_three<task>, all_of_three<plain>},
     {"when_any", any_of_two<task>, any_of_two<plain>},
     {"scope", scope_of_hundred},

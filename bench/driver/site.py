@@ -46,6 +46,7 @@ def prepared_folder() -> Iterator[Path]:
         folder.chmod(0o755)  # Started as root, nginx serves as another user.
         (folder / "www").mkdir()
         (folder / "www/1k.bin").write_bytes(content(KB))
+        (folder / "www/100k.bin").write_bytes(content(100 * KB))
         (folder / "www/1m.bin").write_bytes(content(MB))
         (folder / "lines.txt").write_bytes((LINE + b"\n") * LINES_IN_FILE)
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",

@@ -113,6 +113,16 @@ func fileLines(count int, owned bool) (size int) {
 	return
 }
 
+// One buffer serves for all the chunks.
+func readInChunks(count int) (size int) {
+	for range count {
+		file := must(os.Open("www/1m.bin"))
+		size += readToEnd(file, make([]byte, fileBufferSize))
+		file.Close()
+	}
+	return
+}
+
 func runEcho(count int) (size int) {
 	for range count {
 		size += len(must(exec.Command("/bin/echo", "hello").Output()))
@@ -126,6 +136,7 @@ var fileCases = cases{
 	"file_read_4k":         readPages,
 	"file_whole/1k":        func(count int) int { return readWhole("www/1k.bin", count) },
 	"file_whole/1m":        func(count int) int { return readWhole("www/1m.bin", count) },
+	"file_whole/chunks":    readInChunks,
 	"file_create":          createAndRemove,
 	"file_copy":            copyFile,
 	"file_open/present":    func(count int) int { return openAndClose("www/1k.bin", count) },

@@ -105,8 +105,12 @@ func readToEnd(in io.Reader, buffer []byte) (size int) {
 }
 
 func transfer(out io.WriteCloser, in io.Reader, count int) int {
+	return transferEach(out, in, count, blockSize)
+}
+
+func transferEach(out io.WriteCloser, in io.Reader, count, each int) int {
 	go func() {
-		block := bytes.Repeat([]byte("x"), blockSize)
+		block := bytes.Repeat([]byte("x"), each)
 		for range count {
 			must(out.Write(block))
 		}
@@ -194,6 +198,12 @@ func tlsHandshakes(count int) (size int) {
 
 var streamCases = cases{
 	"tcp_round_trip/one": tcpRoundTrip,
+	// A stop would close the connection, or set its deadline, so the read needs nothing more.
+	"tcp_round_trip/select": tcpRoundTrip,
+	"tcp_small_writes": func(count int) int {
+		near, far := tcpEnds()
+		return transferEach(near, far, count, messageSize)
+	},
 	"tcp_round_trip/timeout": func(count int) int {
 		near, far := tcpEnds()
 		return roundTrips(near, withTimeout{far}, count)

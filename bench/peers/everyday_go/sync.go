@@ -243,6 +243,16 @@ func channelWithoutWaiting(count int) (sum int) {
 	return
 }
 
+func newChannels(count int) (sum int) {
+	for i := range count {
+		queue := make(chan int, 16)
+		queue <- i
+		close(queue)
+		sum += <-queue
+	}
+	return
+}
+
 func workerPool(count int) int {
 	type job struct {
 		value int
@@ -301,6 +311,7 @@ var syncCases = cases{
 	"channel_buffered/numbers": channelOfNumbers,
 	"channel_buffered/strings": channelOfStrings,
 	"channel_buffered/try":     channelWithoutWaiting,
+	"channel_new":              newChannels,
 	"worker_pool":              workerPool,
 	"select":                   selectOfThree,
 }

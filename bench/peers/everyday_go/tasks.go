@@ -85,6 +85,19 @@ func scopeOfHundred(count int) int {
 	return int(ran.Load())
 }
 
+func bursts(count int) (passed int) {
+	for range count / 1000 {
+		var arrived sync.WaitGroup
+		arrived.Add(1000)
+		passed += sumOf(1000, func() int {
+			arrived.Done()
+			arrived.Wait()
+			return 1
+		})
+	}
+	return
+}
+
 func cancelThousand(count int) int {
 	var ended atomic.Int64
 	never := make(chan struct{})
@@ -248,6 +261,7 @@ func longCalls(count int) int {
 var taskCases = cases{
 	"call":                    call,
 	"go_join":                 goJoin,
+	"fiber_burst":             bursts,
 	"when_all":                allOfThree,
 	"when_any":                anyOfTwo,
 	"scope":                   scopeOfHundred,
