@@ -6,7 +6,6 @@
 #include <stdexcept>
 #include <type_traits>
 
-#include <weft/sched/executor/internal/poller.h>
 #include <weft/sched/executor/report.h>
 
 namespace weft {
@@ -28,7 +27,6 @@ buffered_writer::buffered_writer(buffered_writer&& other) noexcept
 
 buffered_writer::~buffered_writer() {
   if (pending() == 0 || unfinished_flush_ || std::uncaught_exceptions() != 0) return;
-  if (detail::backend::find_current() == nullptr) return;
   const std::logic_error lost(fmt::format("{} bytes were never flushed", pending()));
   report_error("a buffered_writer was destroyed", std::make_exception_ptr(lost));
 }

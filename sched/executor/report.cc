@@ -6,11 +6,14 @@
 namespace weft {
 
 void report_error(std::string_view context, const failure& errors) {
-  detail::scheduler::current("report_error").errors()->report(context, errors);
+  if (detail::scheduler* const home = detail::scheduler::find_current())
+    home->errors()->report(context, errors);
+  else
+    detail::error_sink().report(context, errors);
 }
 
 void report_error(std::string_view context, const std::exception_ptr& error) {
-  detail::scheduler::current("report_error").errors()->report(context, error);
+  if (error) report_error(context, failure(error));
 }
 
 }  // namespace weft

@@ -1,8 +1,8 @@
 // report_error(context, error): passes an error that can be thrown to nobody to options::on_error,
 // as a server does when one request fails and the rest go on. Its later errors follow, each in a
-// call of its own. Outside a runtime it throws std::logic_error.
+// call of its own. Outside a runtime they go to standard error.
 //
-// Threads: any G or blocking call. on_error runs on the caller's thread, before this returns.
+// Threads: any. on_error runs on the caller's thread, before this returns.
 #pragma once
 
 #include <exception>

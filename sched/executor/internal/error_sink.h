@@ -16,6 +16,8 @@ class scheduler;
 
 class error_sink {
  public:
+  // One that has no runtime, and prints.
+  error_sink() = default;
   explicit error_sink(scheduler& home);
 
   // Keeps an error that nobody can observe, and cancels the runtime. If that has gone, reports it.
@@ -36,9 +38,9 @@ class error_sink {
  private:
   void report_one(std::string_view context, const std::exception_ptr& error) const noexcept;
 
-  const std::function<void(std::string_view, const std::exception_ptr&)> on_error_;
+  const std::function<void(std::string_view, const std::exception_ptr&)> on_error_{};
   std::mutex mutex_;
-  scheduler* home_;
+  scheduler* home_ = nullptr;
   failure kept_;
 };
 

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/test/support/child_process.h>
 #include <weft/test/support/io.h>
 #include <weft/test/support/process.h>
 #include <weft/test/support/reports.h>
@@ -166,6 +167,20 @@ TEST_CASE("a G that closes and exits still delivers") {
     CHECK((got == message));
   });
   waitpid(child, nullptr, 0);
+}
+
+TEST_CASE("what a G that exits could not deliver is reported, and the exit code stays") {
+  (void)std::fflush(nullptr);
+  const child_outcome child = in_child_process([] {
+    const auto send_and_exit = []() -> task<> {
+      connection link = co_await with_message_queued();
+      link.near.close();
+      std::exit(7);  // NOLINT(concurrency-mt-unsafe)
+    };
+    run(send_and_exit, {.single_thread = true});
+  });
+  CHECK(child.exit_code == 7);
+  CHECK(child.says("has not acknowledged"));
 }
 
 TEST_CASE("as many sockets can linger as a server can have") {

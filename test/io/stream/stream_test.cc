@@ -19,6 +19,7 @@
 #include <weft/io/stream/pipe.h>
 #include <weft/sched/executor/go.h>
 #include <weft/sched/fiber/wait.h>
+#include <weft/test/support/child_process.h>
 #include <weft/test/support/io.h>
 #include <weft/test/support/process.h>
 #include <weft/test/support/runtime.h>
@@ -369,6 +370,12 @@ TEST_CASE("bytes that were never flushed are reported") {
   };
   run(forget, {.on_error = [&](auto /*context*/, const auto& /*error*/) { ++reports; }});
   CHECK(reports == 1);
+
+  const test::child_outcome with_no_runtime = test::in_child_process([] {
+    buffered_writer out(memory_stream::pair().first);
+    wait(out.write_all("lost"));
+  });
+  CHECK(with_no_runtime.says("4 bytes were never flushed"));
 }
 
 TEST_CASE("misuse of streams is an error") {
