@@ -38,6 +38,8 @@ class io_system {
   // How many bytes a stream socket's peer has yet to take, also once it never will. For TCP, an
   // end that was sent counts as one. For a Unix socket, only a change in it means anything.
   virtual int unacknowledged(handle socket) noexcept = 0;
+  // How many of those have not even been sent. It is for TCP.
+  virtual int unsent(handle socket) noexcept = 0;
   // In milliseconds, since the last bytes of a TCP connection reached this host.
   virtual int time_since_input(handle socket) noexcept = 0;
   // False once a TCP connection is over: it was reset, timed out, or both sides have ended it.

@@ -27,6 +27,11 @@ int checked(long returned) noexcept { return returned < 0 ? -errno : static_cast
 int number(handle any) noexcept { return static_cast<int>(any); }
 socklen_t size_of(const address& any) noexcept { return static_cast<socklen_t>(any.native_size()); }
 
+int count_of(handle any, unsigned long question) noexcept {
+  int count = 0;
+  return ioctl(number(any), question, &count) < 0 ? -errno : count;
+}
+
 int check_ready(handle any, short events) noexcept {
   pollfd asked{number(any), events, 0};
   const int ready = checked(poll(&asked, 1, 0));
@@ -130,8 +135,10 @@ class kernel final : public io_system {
     return outcome;
   }
   WEFT_PER_THREAD int unacknowledged(handle socket) noexcept override {
-    int count = 0;
-    return ioctl(number(socket), SIOCOUTQ, &count) < 0 ? -errno : count;
+    return count_of(socket, SIOCOUTQ);
+  }
+  WEFT_PER_THREAD int unsent(handle socket) noexcept override {
+    return count_of(socket, SIOCOUTQNSD);
   }
   WEFT_PER_THREAD int time_since_input(handle socket) noexcept override {
     tcp_info state{};

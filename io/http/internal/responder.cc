@@ -212,8 +212,7 @@ bool responder::has_waited_too_long() noexcept {
 task<response> responder::start_handler() {
   if (has_waited_too_long()) [[unlikely]]
     return overloaded();
-  const bool is_safe = request_.method() == "GET" || request_.method() == "HEAD";
-  client_.begin(is_safe ? client_watch::work::safe_handler : client_watch::work::unsafe_handler);
+  client_.begin(is_safe() ? client_watch::work::safe_handler : client_watch::work::unsafe_handler);
   is_working_ = true;
   return wire_.output.empty() ? call_handler() : answer_without_delaying_others();
 }
@@ -323,16 +322,16 @@ bool responder::can_go_on(bool streamed) const {
   return !owes_continue_ && head.length.value_or(UINT64_MAX) <= worth_discarding;
 }
 
-// A client that asks to close may send no further request (RFC 9112, section 9.6). But some follow
-// a body with a line break, TLS has its close_notify, and a long response gives a faulty one the
-// time.
-ending responder::choose_ending(bool is_short) const noexcept {
+// A client that asks to close may send no further request (RFC 9112, section 9.6). But a body may
+// come late or be followed by a line break, and TLS has its close_notify. And a server that is
+// stopping waits for the acknowledgement, as its host may be about to go.
+ending responder::choose_ending() const noexcept {
   if (wire_.failed() || !wire_.message.done() || wire_.message.head.keep_alive ||
       !wire_.input.unparsed().empty())
     return ending::lingering;
-  // A server that is stopping waits for the acknowledgement, as its host may be about to go.
-  const bool may_leave = is_short && !has_body_ && !on_.timer.is_draining();
-  return may_leave && on_.stream.is_socket() ? ending::agreed : ending::quiet;
+  const bool is_agreed =
+      is_safe() && !has_body_ && on_.stream.is_socket() && !on_.timer.is_draining();
+  return is_agreed ? ending::agreed : ending::quiet;
 }
 
 bool responder::begin_response(response& answer) {
@@ -369,9 +368,8 @@ bool responder::begin_response(response& answer) {
   }
 
   const bool ends_by_closing = streamed && !length && !chunked_;
-  const bool is_short = !sends_body || (!streamed && whole->size() <= wire::batch_bytes);
   if (asks_to_close || ends_by_closing || !can_go_on(streamed)) {
-    on_.end = choose_ending(is_short);
+    on_.end = choose_ending();
     output += "Connection: close\r\n";
   } else if (!head.http11) {
     output += "Connection: keep-alive\r\n";
@@ -379,8 +377,10 @@ bool responder::begin_response(response& answer) {
   output += "\r\n";
   owes_continue_ = false;
 
-  if (sends_body && is_short) output += *whole;
-  return !is_short;
+  if (!sends_body) return false;
+  if (streamed || whole->size() > wire::batch_bytes) return true;
+  output += *whole;
+  return false;
 }
 
 task<> responder::send_body(response& answer) {

@@ -52,6 +52,9 @@ class responder {
   async_generator<std::string> request_body();
   task<> discard_body();
 
+  [[nodiscard]] bool is_safe() const noexcept {
+    return request_.method() == "GET" || request_.method() == "HEAD";
+  }
   [[nodiscard]] bool has_waited_too_long() noexcept;
   task<response> start_handler();
   task<response> call_handler();
@@ -67,7 +70,7 @@ class responder {
   // Whether a body is still to be sent.
   bool begin_response(response& answer);
   [[nodiscard]] bool can_go_on(bool streamed) const;
-  [[nodiscard]] ending choose_ending(bool is_short) const noexcept;
+  [[nodiscard]] ending choose_ending() const noexcept;
   task<> send_body(response& answer);
 
   connection_state& on_;

@@ -74,8 +74,9 @@ task<> serve_stream(transport peer, service& with, const tls_session* session) {
     }
     end = on.end;
   }
-  // Otherwise the guard closes it with no wait, and the kernel sends what is left.
-  if (end == ending::quiet || end == ending::lingering) co_await part(peer, end);
+  // The guard closes these with no wait.
+  if (end == ending::broken || (end == ending::agreed && peer.has_sent_all())) co_return;
+  co_await part(peer, end);
 }
 
 task<> after_grace(const service& with) {

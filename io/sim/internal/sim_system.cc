@@ -107,6 +107,10 @@ int sim_system::unacknowledged(handle socket) noexcept {
   return use<stream_socket>(socket, [](const stream_socket& on) { return on.unacknowledged(); });
 }
 
+int sim_system::unsent(handle socket) noexcept {
+  return use<stream_socket>(socket, [](const stream_socket& on) { return on.unsent(); });
+}
+
 int sim_system::time_since_input(handle socket) noexcept {
   return use<stream_socket>(socket, [&](const stream_socket& on) {
     const auto since = (state.time.now() - on.input_at()) / std::chrono::milliseconds(1);

@@ -31,6 +31,7 @@ class sim_system final : public io_system {
   int get_option(handle socket, int level, int name, int& value) noexcept override;
   int local_address(handle socket, address& local) noexcept override;
   int unacknowledged(handle socket) noexcept override;
+  int unsent(handle socket) noexcept override;
   int time_since_input(handle socket) noexcept override;
   bool is_connected(handle socket) noexcept override;
   void close(handle any) noexcept override;

@@ -40,6 +40,7 @@ class stream_socket final : public sim_socket {
   [[nodiscard]] bool is_open() const noexcept { return state_ == phase::open; }
   // A segment is acknowledged as soon as it has arrived.
   [[nodiscard]] int unacknowledged() const noexcept { return static_cast<int>(unacknowledged_); }
+  [[nodiscard]] int unsent() const noexcept { return static_cast<int>(unsent_.size()); }
   [[nodiscard]] time_point input_at() const noexcept { return input_at_; }
   // Ends the connection on this side, with that errno.
   void fail(int error);

@@ -37,6 +37,11 @@ std::size_t transport::unacknowledged() const noexcept {
   return static_cast<std::size_t>(std::max(count, 0));
 }
 
+bool transport::has_sent_all() const noexcept {
+  const auto ask = [](io_system& system, handle own) { return system.unsent(own); };
+  return socket() && socket()->is_tcp() && socket()->use(ask) == 0;
+}
+
 std::chrono::milliseconds transport::time_since_input() const noexcept {
   if (!socket()) return {};
   const auto ask = [](io_system& system, handle own) { return system.time_since_input(own); };

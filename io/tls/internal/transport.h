@@ -54,6 +54,8 @@ class transport {
   task<> wait_until_taken();
   // How many bytes the peer has yet to take; 0 if that cannot be known.
   [[nodiscard]] std::size_t unacknowledged() const noexcept;
+  // Whether all that was written is known to have left this host.
+  [[nodiscard]] bool has_sent_all() const noexcept;
   // Since the last bytes reached this host; 0 if that cannot be known.
   [[nodiscard]] std::chrono::milliseconds time_since_input() const noexcept;
   // Whether a TCP connection has been reset or has timed out, whatever input is unread.

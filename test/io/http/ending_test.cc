@@ -188,32 +188,52 @@ async_generator<std::string> rows_around(const event& awaited, bool fails) {
   if (fails) throw std::runtime_error("secret");
 }
 
-TEST_CASE_FIXTURE(served, "a client that asks to close is waited for only if more may come") {
-  const std::string closing = host + "Connection: close\r\n";
-  std::string content(10'000, 'x');
-  routes.any("/content", [&](http::request&) { return plain(content); });
-  std::string ask = "GET /content" + closing + "\r\n";
-  bool sends_more = true;
-  SUBCASE("a short answer to a request with no body") { sends_more = false; }
-  SUBCASE("a body") { ask = "POST /content" + closing + "Content-Length: 5\r\n\r\nhello"; }
-  SUBCASE("a long answer") { content.resize(100'000, 'x'); }
-  options.max_connections = 1;
+TEST_CASE_FIXTURE(served, "a client that asks to close gets all, although a line break follows") {
+  const std::string closing = host + "Connection: close\r\n\r\n";
+  const std::string content(10'000, 'x');
+  routes.get("/content", [&](http::request&) { return plain(content); });
+  std::string ask = "GET /content" + closing;
+  SUBCASE("alone") {}
+  SUBCASE("with a short one behind") { ask = get("/content") + "GET /hello" + closing; }
   with_server([&]() -> task<> {
     tcp_stream peer = co_await tcp_stream::connect(where);
     peer.set_receive_buffer_size(2048);
     co_await peer.write_all(ask);
     co_await sleep(100ms);
-    // The first response is not yet acknowledged, so this tells whether its place is free.
-    wrapped next = co_await client(get_hello);
-    const bool was_served =
-        static_cast<bool>(co_await attempt(timeout(1s, read_through(next, "hello"))));
-    CHECK(was_served == !sends_more);
-    if (sends_more) co_await peer.write_all("\r\n");
+    co_await peer.write_all("\r\n");
     co_await sleep(100ms);
     const std::string said = co_await read_everything(peer);
-    CHECK(said.ends_with("Connection: close\r\n\r\n" + content));
+    CHECK(said.find(content) != std::string::npos);
+    CHECK(outline(said).ends_with("200 close"));
   });
   CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(served, "an acknowledgement is waited for only if the client may send more") {
+  std::string method = "GET";
+  SUBCASE("GET") {}
+  SUBCASE("POST") { method = "POST"; }
+  options.max_connections = 1;
+  routes.any("/far", [&](http::request&) { return entered.set(), plain("far"); });
+  const auto ask_from_afar = [&]() -> task<std::string> {
+    tcp_stream peer = co_await tcp_stream::connect("main:80");
+    co_await peer.write_all(method + " /far" + host + "Connection: close\r\n\r\n");
+    co_return co_await read_everything(peer);
+  };
+  const auto clients = [&]() -> task<> {
+    sim::set_link({.latency = 1s});
+    auto far = sim::add_host("far").go(ask_from_afar);
+    co_await entered.wait();
+    tcp_stream next = co_await sending(address("127.0.0.1:80"), get_hello);
+    const auto soon = co_await attempt(timeout(500ms, read_through(next, "hello")));
+    CHECK(static_cast<bool>(soon) == (method == "GET"));
+    const std::string said = co_await far;
+    CHECK(said.ends_with("far"));
+  };
+  play([&]() -> task<> {
+    listener = tcp_listener::bind("0.0.0.0:80");
+    co_await when_any(http::serve(listener, routes, options), clients());
+  });
 }
 
 TEST_CASE_FIXTURE(served, "pieces are sent when their generator waits, and not held for the next") {
