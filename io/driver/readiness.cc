@@ -14,6 +14,7 @@
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/executor/go.h>
+#include <weft/sched/executor/internal/machine.h>
 
 namespace weft {
 namespace detail {
@@ -79,6 +80,7 @@ class readiness_watch final : public io_operation {
       if (made == offer::taken) winner = arm_;
       arm_ = nullptr;
     }
+    const last_word then_it_ends;
     if (winner != nullptr) winner->wake();
     return true;
   }
@@ -101,6 +103,8 @@ bool readiness_wait::poll() {
 bool readiness_wait::enlist() {
   if (!polled_ && poll()) return true;
   watch_ = std::make_shared<readiness_watch>(*this);
+  // Unless another arm wins meanwhile, and then the watch has only to end.
+  const last_word then_it_parks;
   go(readiness_watch::run(watch_));
   return false;
 }

@@ -282,7 +282,7 @@ void machine::push_back(routine& added) noexcept {
       processor_->queues.push(added);
       pushed = true;
     }
-    if (pushed) return announce();
+    if (pushed) return delivering_ ? void() : announce();
   }
   home.inject(added);
 }
@@ -318,6 +318,14 @@ void machine::add_counts_to(statistics& sum) const noexcept {
   sum.rejoined_global += counted.rejoined_global.get();
   sum.io_requests += io->requests.get();
   sum.io_flushes += io->flushes.get();
+}
+
+last_word::last_word() noexcept {
+  WEFT_THIS_THREAD();
+  machine* const self = machine::here;
+  if (self == nullptr || self->last_processor().queues.size() != 0) return;
+  self->delivering_ = true;
+  quieted_ = self;
 }
 
 routine* current_routine() noexcept {

@@ -122,6 +122,7 @@ class alignas(64) machine final : public worker {
 
  private:
   friend class processor_guard;
+  friend class last_word;
   enum class tenure : std::uint8_t { held, fenced, contested, lost };
   static constexpr auto relaxed = std::memory_order_relaxed, acquiring = std::memory_order_acquire;
 
@@ -179,7 +180,7 @@ class alignas(64) machine final : public worker {
   std::atomic<bool> inside_{true};
   std::atomic<tenure> tenure_{tenure::lost};
   tenure when_held_;
-  bool delivering_ = false;  // completions or timers
+  bool delivering_ = false;  // completions, timers or a last_word: Gs are queued unannounced
   bool took_few_ = false;    // the last time that it took Gs from elsewhere
   bool searching_ = false;
   bool polling_ = false;  // it put its P in the idle set, and kept it
@@ -222,6 +223,21 @@ class [[nodiscard]] processor_guard {
   machine& self_;
   bool nested_;
   bool holds_;
+};
+
+// For a G that starts or wakes one other, and then pauses or ends. If its P has nothing else to
+// run, it is about to run that one, and so no other P is woken.
+class [[nodiscard]] last_word {
+ public:
+  WEFT_PER_THREAD last_word() noexcept;
+  last_word(const last_word&) = delete;
+  last_word& operator=(const last_word&) = delete;
+  ~last_word() {
+    if (quieted_ != nullptr) quieted_->delivering_ = false;
+  }
+
+ private:
+  machine* quieted_ = nullptr;
 };
 
 }  // namespace weft::detail

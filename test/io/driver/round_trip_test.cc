@@ -28,17 +28,30 @@ task<> round_trips(tcp_stream& near, int count) {
   }
 }
 
+task<> echo_after_select(tcp_stream peer) {
+  for (const event stop;;) {
+    co_await select(peer.readable(), stop.wait());
+    const std::string got = co_await read_text(peer, 1);
+    if (got.empty()) co_return;
+    co_await peer.write_all(got);
+  }
+}
+
 TEST_CASE("two Gs that answer each other from different Ps come to keep one P busy") {
+  bool selects = false;
+  SUBCASE("reading") {}
+  SUBCASE("selecting") { selects = true; }
   for (const io_kind kind : {io_kind::uring, io_kind::epoll}) {
     CAPTURE(kind);
     options settings = steady(2);
     settings.io = kind;
     run(
-        []() -> task<> {
+        [selects]() -> task<> {
           connection link = co_await connected_pair();
           std::atomic<bool> stolen = false;
           auto echoing = go([&]() -> task<> {
             stolen = true;
+            if (selects) co_return co_await echo_after_select(std::move(link.far));
             co_await echo(std::move(link.far));
           });
           spin_until([&] { return stolen.load(); });
@@ -48,8 +61,10 @@ TEST_CASE("two Gs that answer each other from different Ps come to keep one P bu
             const statistics before = stats();
             co_await round_trips(link.near, 500);
             const statistics after = stats();
-            if (after.thread_sleeps - before.thread_sleeps < 5 &&
-                after.thread_wakes == before.thread_wakes)
+            // A select's own G is now and then ready beside another.
+            const std::uint64_t allowed = selects ? 50 : 0;
+            if (after.thread_sleeps - before.thread_sleeps < 5 * (allowed + 1) &&
+                after.thread_wakes - before.thread_wakes <= allowed)
               break;
           }
           link.near.close();
