@@ -1,6 +1,5 @@
 """Takes one figure of one case from one program, and checks its answer."""
 import http.client
-import os
 import ssl
 import subprocess
 import sys
@@ -86,8 +85,7 @@ class Bench:
 
     @staticmethod
     def environment_of(who: Entrant) -> dict[str, str]:
-        # A system's settings may choose another key exchange than X25519, which the Go side uses.
-        env = {**environment(who.way.procs), "OPENSSL_CONF": os.devnull}
+        env = environment(who.way.procs)
         env.pop("WEFT_IO", None)
         return {**env, "WEFT_IO": "epoll"} if who.way.epoll else env
 

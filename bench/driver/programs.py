@@ -42,11 +42,13 @@ def raise_descriptor_limit() -> int:
 
 
 def environment(procs: int) -> dict[str, str]:
-    return {**os.environ, "PROCS": str(procs), "GOMAXPROCS": str(procs)}
+    # A system's settings may choose another key exchange than X25519, which the Go side uses.
+    return {**os.environ, "PROCS": str(procs), "GOMAXPROCS": str(procs), "OPENSSL_CONF": os.devnull}
 
 
 def client(*command: object) -> str:
-    return subprocess.check_output([*ON_CLIENT_CORE, *map(str, command)], text=True)
+    return subprocess.check_output([*ON_CLIENT_CORE, *map(str, command)], text=True,
+                                   env=environment(1))
 
 
 def is_listening(port: int) -> bool:
