@@ -130,6 +130,11 @@ file file::duplicate(int descriptor, std::string name) {
   return file(std::make_shared<detail::open_file>(own, std::move(name), found, how));
 }
 
+file detail::adopt_disk_file(int descriptor, std::string name, std::uint64_t size) {
+  const file_facts known{file_type::disk, size};
+  return file(std::make_shared<open_file>(descriptor, std::move(name), known, medium::file));
+}
+
 task<file_status> file::stat(std::string path) {
   const std::string label = detail::path_label(path);
   struct statx found{};

@@ -51,6 +51,15 @@ struct file_status {
   std::uint64_t inode;
 };
 
+class file;
+
+namespace detail {
+
+// Takes over the descriptor of a regular file, whose size the caller has just found.
+file adopt_disk_file(int descriptor, std::string name, std::uint64_t size);
+
+}  // namespace detail
+
 class file {
   template <returnable T>
   using transfer = detail::file_io_operation<T>;
@@ -110,6 +119,7 @@ class file {
   [[nodiscard]] int native_handle() const;
 
  private:
+  friend file detail::adopt_disk_file(int descriptor, std::string name, std::uint64_t size);
   friend std::uint64_t size_when_opened(const file& opened);
   friend const std::shared_ptr<detail::open_file>& state_of(const file& opened) {
     return opened.checked();

@@ -108,7 +108,7 @@ detail::representation describe_file(const struct stat& status) {
   return {size, std::min<std::int64_t>(status.st_mtim.tv_sec, present), std::move(tag), present};
 }
 
-response serve_file(const request& asked, const confined_file& file, std::string_view name) {
+response serve_file(const request& asked, confined_file file, std::string_view name) {
   const detail::representation whole = describe_file(file.status());
   const detail::selection part = detail::select_part(asked, whole);
   response made{part.status};
@@ -135,7 +135,7 @@ response serve_file(const request& asked, const confined_file& file, std::string
   if (part.size <= worth_reading && asked.method() == "GET")
     made.body = file.read(part.offset, part.size);
   else
-    made.body = body(file.share(), part.size, part.offset);
+    made.body = body(std::move(file).release(), part.size, part.offset);
   return made;
 }
 
@@ -158,11 +158,11 @@ class file_server {
     const std::string path(asked.rest_of_path());
     if (has_disguised_slash(asked)) return refusal_for(ENOENT);
     if (!options_.serve_hidden && is_hidden(path)) return refusal_for(ENOENT);
-    const confined_file found = confined_file::open(root_, path);
+    confined_file found = confined_file::open(root_, path);
     if (found.error() != 0) return refusal_for(found.error());
     if (found.is_directory()) return serve_directory(asked, found, path);
     if (path.ends_with('/')) return refusal_for(ENOTDIR);
-    return serve_file(asked, found, path);
+    return serve_file(asked, std::move(found), path);
   }
 
   [[nodiscard]] response serve_directory(const request& asked, const confined_file& directory,
@@ -174,9 +174,9 @@ class file_server {
       const std::string last(encoded.substr(encoded.rfind('/')));
       return redirect('.' + last + '/' + std::string(target.substr(encoded.size())), 301);
     }
-    const confined_file index = confined_file::open(root_, path + '/' + options_.index);
+    confined_file index = confined_file::open(root_, path + '/' + options_.index);
     if (index.error() == 0 && !index.is_directory())
-      return serve_file(asked, index, options_.index);
+      return serve_file(asked, std::move(index), options_.index);
     if (index.error() != 0 && index.error() != ENOENT) return refusal_for(index.error());
     return options_.list_directories ? listing(asked, directory) : refusal_for(ENOENT);
   }

@@ -55,8 +55,19 @@ std::string confined_file::check_root(const std::string& root) {
   return root.starts_with('/') ? root : resolved(".") + root;
 }
 
+confined_file confined_file::open_root(const std::string& root) noexcept {
+  return confined_file(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+}
+
+confined_file confined_file::open_at(int directory, const std::string& path,
+                                     std::uint64_t rule) noexcept {
+  const open_how how{.flags = to_read | O_CLOEXEC, .resolve = rule};
+  return confined_file(
+      static_cast<int>(syscall(SYS_openat2, directory, path.c_str(), &how, sizeof how)));
+}
+
 confined_file confined_file::walk(const std::string& root, std::string_view path) {
-  confined_file at(::open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  confined_file at = open_root(root);
   while (path.ends_with('/')) path.remove_suffix(1);
   if (path.empty()) path = ".";
   while (!path.empty() && at.error() == 0) {
@@ -78,11 +89,14 @@ confined_file confined_file::examine(confined_file opened) noexcept {
 
 confined_file confined_file::open(const std::string& root, std::string_view path) {
   if (path.find("..") == std::string_view::npos) {
-    const std::string whole = root + '/' + std::string(path);
-    const open_how how{.flags = to_read | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    confined_file plain(
-        static_cast<int>(syscall(SYS_openat2, AT_FDCWD, whole.c_str(), &how, sizeof how)));
-    if (plain.error() == 0 || plain.error() == ENOENT) return examine(std::move(plain));
+    const std::string below = '/' + std::string(path);
+    confined_file found = open_at(AT_FDCWD, root + below, RESOLVE_NO_SYMLINKS);
+    if (found.error() == ELOOP) {
+      const confined_file top = open_root(root);
+      if (top.error() == 0)
+        found = open_at(top.descriptor_, '.' + below, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+    }
+    if (found.error() == 0 || found.error() == ENOENT) return examine(std::move(found));
   }
   confined_file direct = walk(root, path);
   if (direct.error() != ELOOP && direct.error() != ENOTDIR) return direct;

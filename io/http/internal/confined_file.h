@@ -1,9 +1,10 @@
 // Opens a file that must lie beneath a root. Every call here blocks.
 //
-// The kernel is never let follow a link below the root. Where there is none at all, one call opens
-// the file. Otherwise the path is walked one name at a time, and if there is a link on the way, the
-// path is resolved, checked against the root, and that is walked instead. So a link
-// that is swapped in between the check and the walk only makes the walk fail.
+// Mostly openat2() sees to that: with one call if there is no link at all, and with two if all
+// links are relative and stay beneath the root. Otherwise the path is walked one name at a time,
+// following no link. If there is one on the way, the path is resolved, checked against the root,
+// and that is walked instead. So a link that is swapped in between the check and the walk only
+// makes it fail.
 #pragma once
 
 #include <sys/stat.h>
@@ -39,8 +40,11 @@ class confined_file {
   [[nodiscard]] const struct stat& status() const noexcept { return status_; }
   [[nodiscard]] bool is_directory() const noexcept { return S_ISDIR(status_.st_mode); }
 
-  // For reading it after this has gone.
-  [[nodiscard]] file share() const { return file::duplicate(descriptor_, "a file being served"); }
+  // For a regular file.
+  [[nodiscard]] file release() && {
+    return weft::detail::adopt_disk_file(std::exchange(descriptor_, -1), "a file being served",
+                                         static_cast<std::uint64_t>(status_.st_size));
+  }
   // Exactly that much, or it throws.
   [[nodiscard]] std::string read(std::uint64_t offset, std::size_t size) const;
   // Sorted. The name of a directory ends in a slash.
@@ -51,6 +55,8 @@ class confined_file {
   explicit confined_file(int opened) noexcept;
   static confined_file failed(int error) noexcept;
   static confined_file examine(confined_file opened) noexcept;
+  static confined_file open_root(const std::string& root) noexcept;
+  static confined_file open_at(int directory, const std::string& path, std::uint64_t rule) noexcept;
   static confined_file walk(const std::string& root, std::string_view path);
 
   int descriptor_;  // or the negated errno

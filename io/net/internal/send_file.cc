@@ -19,15 +19,17 @@ std::size_t next_size(const file_transfer& left) noexcept {
   return std::min<std::uint64_t>(left.size, request::most_bytes);
 }
 
-// The kernel reads ahead and evicts in runs, so the two ends stand for the rest. If they mislead,
-// the monitor deals with it as with any G that blocks.
+// The kernel reads ahead and evicts in runs, so the two ends stand for the rest, and the last byte
+// for a short piece. If they mislead, the monitor deals with it as with any G that blocks.
 bool seems_cached(const file_transfer& left) noexcept {
   char byte = 0;
   const iovec one{&byte, 1};
   const auto has = [&](std::uint64_t offset) {
     return preadv2(left.source, &one, 1, static_cast<off_t>(offset), RWF_NOWAIT) == 1;
   };
-  return has(left.offset) && has(left.offset + next_size(left) - 1);
+  constexpr std::size_t usual_read_ahead = 128 << 10U;
+  const std::size_t size = next_size(left);
+  return has(left.offset + size - 1) && (size <= usual_read_ahead || has(left.offset));
 }
 
 WEFT_PER_THREAD sent_file send_now(int socket, file_transfer& left) noexcept {

@@ -304,6 +304,10 @@ TEST_CASE_FIXTURE(site, "nothing outside the root, hidden or special is served")
   }
   link("inside", top + "/www/docs");
   CHECK(get("/inside/index.html").text == "<p>docs");
+  link("docs/again", "../docs");
+  link("back", "../www/docs");
+  CHECK(get("/docs/again/").text == "<p>docs");
+  CHECK(get("/back/index.html").text == "<p>docs");
   write("www/.well-known/x", "known");
   CHECK(get("/.well-known/x").text == "known");
   options.serve_hidden = true;
