@@ -6,7 +6,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <new>
 #include <type_traits>
 
@@ -50,8 +49,7 @@ struct cached {
   static void operator delete(void* block, std::size_t size) noexcept { free_block(block, size); }
 };
 
-// The same for types that may be over-aligned, as those that hold users' objects are. The word
-// before such an object says where its block begins.
+// The same for types that may be over-aligned, as those that hold users' objects are.
 struct cached_aligned : cached {
   using cached::operator new;
   using cached::operator delete;
@@ -59,14 +57,21 @@ struct cached_aligned : cached {
     const auto step = static_cast<std::size_t>(alignment);
     auto* const block = static_cast<std::byte*>(allocate_block(size + step));
     std::byte* const object = block + (step - reinterpret_cast<std::uintptr_t>(block) % step);
-    std::memcpy(object - sizeof block, &block, sizeof block);
+    ::new (object - sizeof(header)) header{block, size + step};
     return object;
   }
-  static void operator delete(void* object, std::size_t size, std::align_val_t alignment) noexcept {
-    void* block = nullptr;
-    std::memcpy(&block, static_cast<std::byte*>(object) - sizeof block, sizeof block);
-    free_block(block, size + static_cast<std::size_t>(alignment));
+  // It takes no size, since g++ would then not call it for a constructor that throws.
+  static void operator delete(void* object, std::align_val_t /*alignment*/) noexcept {
+    const header& before = static_cast<const header*>(object)[-1];
+    free_block(before.block, before.size);
   }
+
+ private:
+  struct header {
+    void* block;
+    std::size_t size;
+  };
+  static_assert(sizeof(header) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 };
 
 // The same for a container's elements.
