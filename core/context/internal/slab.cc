@@ -20,6 +20,8 @@
 
 #include <fmt/format.h>
 
+#include <weft/core/internal/fork_lock.h>
+
 #if __has_include(<valgrind/valgrind.h>)
 #include <valgrind/valgrind.h>
 #else
@@ -129,6 +131,7 @@ std::byte* mapping_of(slab& home, std::size_t stack_size) {
 }  // namespace
 
 stack& carve_stack(unsigned size_class) {
+  hold_across_forks<slabs_lock>();
   std::unique_lock lock(slabs_lock);
   slab& home = slab_with_room(size_class);
   std::byte* const mapped = mapping_of(home, size_of_class(size_class));

@@ -2,7 +2,7 @@
 //
 //   1. this thread's shelf, with no lock
 //   2. the shared shelf
-//   3. the surplus, if this thread has somebody to trim that
+//   3. the surplus, if it is not large and this thread has somebody to trim that
 //   4. its slab, which returns its pages to the system
 //
 // The shelves are bounded in bytes, and the surplus in time. So what stays resident after a burst
@@ -21,6 +21,7 @@
 #include <fmt/format.h>
 
 #include <weft/core/context/internal/slab.h>
+#include <weft/core/internal/fork_lock.h>
 
 #if WEFT_ASAN
 #include <sanitizer/asan_interface.h>
@@ -31,6 +32,8 @@ namespace {
 
 constexpr std::size_t bytes_per_thread = std::size_t{8} << 20;
 constexpr std::size_t bytes_shared = std::size_t{32} << 20;
+// A larger one could take the trimmer too long to release.
+constexpr std::size_t largest_in_surplus = std::size_t{1} << 20;
 
 struct shelf {
   stack* pop() noexcept {
@@ -118,22 +121,20 @@ void share(stack& spare) noexcept {
   {
     const std::scoped_lock lock(spares_lock);
     if (shared[spare.size_class].push(spare)) return;
-    if (adds_to_surplus) return surplus.push(spare);
+    if (adds_to_surplus && size_of_class(spare.size_class) <= largest_in_surplus)
+      return surplus.push(spare);
   }
   return_to_slab(spare);
 }
 
-// Gives when more will have expired.
-time_point release_expired(time_point now, std::size_t most) noexcept {
-  for (; surplus.size() != 0; --most) {
-    if (most == 0) return now;
-    std::unique_lock lock(spares_lock);
-    stack* const expired = surplus.pop_expired(now);
-    if (expired == nullptr) return surplus.next_expiry();
-    lock.unlock();
-    return_to_slab(*expired);
-  }
-  return time_point::max();
+// False if none has expired.
+bool release_one(time_point now) noexcept {
+  if (surplus.size() == 0) return false;
+  std::unique_lock lock(spares_lock);
+  stack* const expired = surplus.pop_expired(now);
+  lock.unlock();
+  if (expired != nullptr) return_to_slab(*expired);
+  return expired != nullptr;
 }
 
 struct keeper {
@@ -149,6 +150,7 @@ struct keeper {
 };
 
 [[gnu::noinline]] stack& take_shared(unsigned size_class) {
+  hold_across_forks<spares_lock>();
   if (!std::exchange(opened, true)) {
     static thread_local const keeper until_thread_exit;
   }
@@ -174,12 +176,17 @@ void keep_surplus_stacks(bool keeps) noexcept {
 }
 
 time_point trim_surplus_stacks(time_point now) noexcept {
-  // About half a millisecond's work.
-  constexpr std::size_t most = 256;
-  return release_expired(now, most);
+  if (surplus.size() == 0) return time_point::max();
+  const time_point enough = std::chrono::steady_clock::now() + std::chrono::microseconds(500);
+  while (release_one(now))
+    if (std::chrono::steady_clock::now() >= enough) return now;
+  const std::scoped_lock lock(spares_lock);
+  return surplus.next_expiry();
 }
 
-void release_surplus_stacks() noexcept { release_expired(time_point::max(), surplus.size()); }
+void release_surplus_stacks() noexcept {
+  for (std::size_t left = surplus.size(); left != 0 && release_one(time_point::max());) --left;
+}
 
 void throw_bad_stack_size(std::size_t size) {
   throw std::invalid_argument(

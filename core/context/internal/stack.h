@@ -56,7 +56,8 @@ WEFT_PER_THREAD void give_back(stack& used) noexcept;
 // Whether the stacks that this thread gives back are kept beyond the usual few. If so, somebody
 // must call the next two.
 WEFT_PER_THREAD void keep_surplus_stacks(bool keeps) noexcept;
-// Releases some of those that have not been used for a second or two. Gives when to call it again.
+// Spends half a millisecond at most on releasing those that have not been used for a second or two.
+// Gives when to call it again.
 std::chrono::steady_clock::time_point trim_surplus_stacks(
     std::chrono::steady_clock::time_point now) noexcept;
 void release_surplus_stacks() noexcept;

@@ -240,31 +240,49 @@ TEST_CASE("after a burst, all but a few stacks go back to the system") {
   CHECK(resident <= 40);
 }
 
-TEST_CASE("a surplus of stacks stays for as long as bursts use it, and then goes in steps") {
+TEST_CASE("a surplus of stacks stays for as long as bursts use it, and then goes") {
   using namespace std::chrono_literals;
   using weft::detail::trim_surplus_stacks;
   auto time = std::chrono::steady_clock::now();
-  const std::vector<void*> first = burst_of_stacks(400, 2 << 20, true);
+  const std::vector<void*> first = burst_of_stacks(400, 1 << 19, true);
   for (int i = 0; i < 5; ++i, time += 1s) {
     CHECK(trim_surplus_stacks(time) == time + 1s);
     CHECK(weft::test::count_resident(first) == 400);
-    CHECK(std::ranges::is_permutation(burst_of_stacks(400, 2 << 20, true), first));
+    CHECK(std::ranges::is_permutation(burst_of_stacks(400, 1 << 19, true), first));
   }
   CHECK(trim_surplus_stacks(time) == time + 1s);
   time += 1s;
-  CHECK(trim_surplus_stacks(time) == time);
+  while (trim_surplus_stacks(time) == time) {
+  }
   CHECK(trim_surplus_stacks(time) == decltype(time)::max());
-  CHECK(weft::test::count_resident(first) == 16);
+  CHECK(weft::test::count_resident(first) == 64);
+  CHECK(weft::test::count_resident(burst_of_stacks(100, 2 << 20, true)) == 16);
 }
 
 TEST_CASE("a surplus of stacks makes way for one of another size" * doctest::skip(sanitized)) {
   const auto outcome = in_child_process([] {
     const rlimit limit{.rlim_cur = rlim_t{4} << 30, .rlim_max = RLIM_INFINITY};
     setrlimit(RLIMIT_AS, &limit);
-    burst_of_stacks(3, 1 << 30, true);
-    _exit(burst_of_stacks(6, 1 << 29, true).size() == 6 ? 0 : 1);
+    burst_of_stacks(2000, 1 << 20, true);
+    _exit(burst_of_stacks(3, 1 << 30, true).size() == 3 ? 0 : 1);
   });
   CHECK(outcome.exit_code == 0);
+}
+
+TEST_CASE("a child of fork() can take stacks, although another thread was doing so" *
+          doctest::skip(sanitized)) {
+  const auto churn = [] { weft::detail::give_back(weft::detail::take_stack({1 << 26, ""}, "")); };
+  churn();
+  const std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) churn();
+  });
+  for (int i = 0; i < 30; ++i) {
+    const auto child = in_child_process([&] {
+      alarm(20);
+      churn();
+    });
+    REQUIRE(child.exit_code == 0);
+  }
 }
 
 TEST_CASE("the program has no executable stack, and claims no shadow stack") {

@@ -379,7 +379,7 @@ TEST_CASE("the stacks of a burst go back to the system when the runtime is idle,
   weft::wait_group arrived(200);
   runtime->run(weft::with_scope([&](weft::scope& all) -> task<> {
     for (int i = 0; i < 200; ++i) {
-      all.go_fiber(weft::stack_options{.stack_size = 4 << 20}, [&] {
+      all.go_fiber(weft::stack_options{.stack_size = 1 << 20}, [&] {
         touched.push_back(__builtin_frame_address(0));
         arrived.done();
         wait(arrived.wait());
@@ -387,7 +387,7 @@ TEST_CASE("the stacks of a burst go back to the system when the runtime is idle,
     }
     co_return;
   }));
-  const auto are_few = [&] { return weft::test::count_resident(touched) <= 10; };
+  const auto are_few = [&] { return weft::test::count_resident(touched) <= 40; };
   SUBCASE("idle") { weft::test::spin_until(are_few); }
   SUBCASE("ended") { runtime.reset(); }
   CHECK(are_few());
