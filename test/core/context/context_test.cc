@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cfenv>
 #include <chrono>
+#include <concepts>
 #include <cstdio>
 #include <cstring>
 #include <span>
@@ -269,12 +270,10 @@ TEST_CASE("a surplus of stacks makes way for one of another size" * doctest::ski
   CHECK(outcome.exit_code == 0);
 }
 
-TEST_CASE("a child of fork() can take stacks, although another thread was doing so" *
-          doctest::skip(sanitized)) {
-  const auto churn = [] { weft::detail::give_back(weft::detail::take_stack({1 << 26, ""}, "")); };
+void fork_while_repeating(int at_most, std::invocable auto churn) {
   churn();
   const std::jthread other([&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) churn();
+    for (int i = 0; i < at_most && !stop.stop_requested(); ++i) churn();
   });
   for (int i = 0; i < 30; ++i) {
     const auto child = in_child_process([&] {
@@ -283,6 +282,15 @@ TEST_CASE("a child of fork() can take stacks, although another thread was doing 
     });
     REQUIRE(child.exit_code == 0);
   }
+}
+
+TEST_CASE("a child of fork() can take stacks, although another thread was doing so" *
+          doctest::skip(sanitized)) {
+  namespace detail = weft::detail;
+  // This size is too large for a thread's own shelf, and fits the shared one.
+  fork_while_repeating(1 << 30, [] { detail::give_back(detail::take_stack({16 << 20, ""}, "")); });
+  // Few, since each maps a slab, and qemu keeps memory for every mapping that there ever was.
+  fork_while_repeating(5000, [] { detail::return_to_slab(detail::carve_stack(0)); });
 }
 
 TEST_CASE("the program has no executable stack, and claims no shadow stack") {
