@@ -101,7 +101,7 @@ def batches(files: list[str]) -> list[list[str]]:
 def unit_text(batch: list[str]) -> str:
     """A translation unit with all of `batch`."""
     programs = [file for file in batch if is_program(file)] if len(batch) > 1 else []
-    lines = [line for file in programs for line in lines_starting(file, "#include <")]
+    lines = [line for file in programs for line in lines_starting(file, "#include ")]
     lines += [f"#include <weft/{file}>" for file in batch if file not in programs]
     for i, file in enumerate(programs):
         lines += [f"namespace program_{i} {{", f"#include <weft/{file}>", "}"]
