@@ -1,7 +1,5 @@
 #include <weft/io/net/internal/linger.h>
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -13,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/core/internal/fork_lock.h>
 #include <weft/io/driver/internal/io_system.h>
 #include <weft/io/driver/runtime.h>
 #include <weft/io/net/internal/delivery.h>
@@ -81,14 +80,15 @@ class background {
    public:
     explicit entry(lingering_socket closed) : socket(std::move(closed)) {
       if (&socket->system != &kernel_system()) return;
-      const std::lock_guard hold(get().mutex_);
-      place_ = get().sockets_.insert(get().sockets_.end(), socket.socket());
+      std::list<endpoint_ref>& listed = get().sockets_;
+      const std::lock_guard hold(mutex_);
+      place_ = listed.insert(listed.end(), socket.socket());
     }
     entry(entry&& other) noexcept
         : socket(std::move(other.socket)), place_(std::exchange(other.place_, std::nullopt)) {}
     ~entry() {
       if (!place_) return;
-      const std::lock_guard hold(get().mutex_);
+      const std::lock_guard hold(mutex_);
       get().sockets_.erase(*place_);
     }
 
@@ -113,8 +113,7 @@ class background {
 
  private:
   background() {
-    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
-                   [] { get().mutex_.unlock(); });
+    hold_across_forks<mutex_>();
     (void)std::atexit([] { get().end(); });
   }
 
@@ -133,9 +132,9 @@ class background {
     linger_on_this_thread(std::move(left));
   }
 
+  static constinit inline std::mutex mutex_;
   process_mark process_;
   std::atomic<bool> ended_ = false;
-  std::mutex mutex_;
   std::list<endpoint_ref> sockets_;
   std::optional<runtime> spare_;
 };
