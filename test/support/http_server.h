@@ -26,6 +26,8 @@ inline const std::string get_hello = "GET /hello" + host + "\r\n";
 inline const std::string hello = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhello";
 inline const std::string chunked_post = "POST /text" + host + "Transfer-Encoding: chunked\r\n\r\n";
 
+inline std::string get(const std::string& target) { return "GET " + target + host + "\r\n"; }
+
 inline response plain(http::body content, int status = 200) {
   return {status, {}, std::move(content)};
 }

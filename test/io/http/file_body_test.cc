@@ -48,8 +48,6 @@ struct with_file : fixture {
   std::string path = scratch / "data";
 };
 
-std::string get(const std::string& target) { return "GET " + target + host + "\r\n"; }
-
 TEST_CASE_FIXTURE(with_file, "any part of a file arrives whole, also as an upload") {
   std::string scheme = "http://";
   SUBCASE("plain") {}

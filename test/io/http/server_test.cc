@@ -13,6 +13,7 @@
 #include <weft/sched/executor/go.h>
 #include <weft/sched/executor/task_local.h>
 #include <weft/sched/sync/event.h>
+#include <weft/test/support/http_listener.h>
 #include <weft/test/support/http_server.h>
 #include <weft/test/support/runtime.h>
 #include <weft/test/support/stream_conformance.h>
@@ -408,6 +409,33 @@ TEST_CASE_FIXTURE(fixture, "a piece of a body is handed on at once, however its 
 }
 
 async_generator<std::string> holding([[maybe_unused]] test::tracer held) { co_return; }
+
+async_generator<std::string> rows_around(const event& awaited, bool fails) {
+  for (int i = 0; i < 100; ++i) co_yield "row\n";
+  co_await awaited.wait();
+  co_yield "last\n";
+  if (fails) throw std::runtime_error("secret");
+}
+
+TEST_CASE_FIXTURE(served, "pieces are sent when their generator waits, and not held for the next") {
+  routes.get("/rows",
+             [&](request& r) { return plain(rows_around(release, r.query("fail").has_value())); });
+  std::string rows = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n";
+  for (int i = 0; i < 100; ++i) rows += "4\r\nrow\n\r\n";
+  plain_or_secure();
+  with_server([&]() -> task<> {
+    wrapped peer = co_await client(get("/rows"));
+    const std::string first = co_await read_through(peer, rows.substr(rows.size() - 900));
+    CHECK(first == rows);
+    release.set();
+    const std::string rest = co_await read_through(peer, "0\r\n\r\n");
+    CHECK(rest == "5\r\nlast\n\r\n0\r\n\r\n");
+    co_await peer.write_all(get("/rows?fail"));
+    const result<std::string> broken = co_await attempt(test::read_everything(peer));
+    CHECK(!broken);
+  });
+  CHECK(reports == std::vector<std::string>{"the response for GET \"/rows\" failed"});
+}
 
 TEST_CASE_FIXTURE(on_virtual_time, "an idle connection lets go of its last request") {
   std::atomic<int> destroyed = 0;
