@@ -38,7 +38,7 @@ struct tls_sides {
     co_return ends<weft::tls_stream>(std::move(secured_near), std::move(secured_far));
   }
 
-  weft::tls_client client{{.trusted = weft::pem::file(certificate_file)}};
+  weft::tls_client client{{.trusted = weft::pem::file(certificate_file), .resume_sessions = false}};
   weft::tls_server server{{weft::pem::file(certificate_file), weft::pem::file(key_file)}};
 };
 

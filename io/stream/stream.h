@@ -140,103 +140,134 @@ task<> write_parts(S& to, Parts&&... parts) {
   return detail::write_each(to, std::array<const_buffer, sizeof...(Parts)>{const_buffer(parts)...});
 }
 
+namespace detail {
+
+// A stream whose type is hidden. Whoever holds one calls only the half that it was made with.
+struct erased_stream {
+  virtual ~erased_stream() = default;
+  [[nodiscard]] virtual kernel_stream in_kernel() const = 0;
+  virtual task<std::size_t> read(mutable_buffer into) = 0;
+  // A guess at how many bytes the stream has in all, or 0.
+  virtual std::uint64_t expected_size() = 0;
+  virtual task<std::size_t> write(const_buffer bytes) = 0;
+  virtual task<> write_all(const_buffer bytes) = 0;
+  virtual task<> shutdown() = 0;
+  virtual task<> close() = 0;
+};
+
+enum class halves : std::uint8_t { reading, writing, both };
+
+// S is a reference for a stream that is borrowed.
+template <closable S, halves Used, std::derived_from<erased_stream> Base = erased_stream>
+struct stream_model : Base {
+  static constexpr bool reads = Used != halves::writing;
+  static constexpr bool writes = Used != halves::reading;
+
+  explicit stream_model(S&& given) : held(std::forward<S>(given)) {}
+
+  [[nodiscard]] kernel_stream in_kernel() const final { return kernel_stream_of(held); }
+  task<std::size_t> read([[maybe_unused]] mutable_buffer into) final {
+    if constexpr (reads) co_return co_await held.read(into);
+    co_return 0;
+  }
+  std::uint64_t expected_size() final {
+    if constexpr (requires { size_when_opened(held); }) return size_when_opened(held);
+    return 0;
+  }
+  task<std::size_t> write([[maybe_unused]] const_buffer bytes) final {
+    if constexpr (writes) co_return co_await held.write(bytes);
+    co_return 0;
+  }
+  task<> write_all([[maybe_unused]] const_buffer bytes) final {
+    if constexpr (writes) co_await held.write_all(bytes);
+    co_return;
+  }
+  task<> shutdown() final {
+    if constexpr (writes) return shutdown_stream(held);
+    return {};
+  }
+  task<> close() final { return close_stream(held); }
+
+  S held;
+};
+
+// What any_reader, any_writer and any_stream share.
+class stream_holder {
+ public:
+  task<> close() { return held().close(); }
+
+ protected:
+  stream_holder() = default;
+  explicit stream_holder(std::unique_ptr<erased_stream> made) noexcept : held_(std::move(made)) {}
+
+  [[nodiscard]] bool is_file() const { return held_ && held_->in_kernel().file != nullptr; }
+  erased_stream& held() {
+    if (held_ == nullptr) throw_misuse("weft: the stream is empty, or was moved from");
+    return *held_;
+  }
+
+ private:
+  std::unique_ptr<erased_stream> held_;
+};
+
+}  // namespace detail
+
 // NOLINTBEGIN(*-explicit-*, bugprone-forwarding-reference-overload)
 
 class any_writer;
 
 // A readable stream of any type, for code that should be no template. It owns an rvalue, and
 // borrows an lvalue. Using one that was moved from throws std::logic_error.
-class any_reader {
+class any_reader : public detail::stream_holder {
  public:
   any_reader() = default;
   template <class S>
     requires(!std::same_as<S, any_reader> && readable_stream<S>)
-  any_reader(S&& source) : held_(std::make_unique<model<S>>(std::forward<S>(source))) {}
+  any_reader(S&& source)
+      : stream_holder(std::make_unique<detail::stream_model<S, detail::halves::reading>>(
+            std::forward<S>(source))) {}
 
   task<std::size_t> read(mutable_buffer into) { return held().read(into); }
-  task<> close() { return held().close(); }
 
  private:
   friend class buffered_reader;
-  // A guess at how many bytes the stream has in all, or 0.
-  std::uint64_t expected_size() { return held().expected_size(); }
-
   friend task<std::uint64_t> copy(any_reader from, any_writer to);
-  struct interface {
-    virtual ~interface() = default;
-    [[nodiscard]] virtual detail::kernel_stream in_kernel() const = 0;
-    virtual task<std::size_t> read(mutable_buffer into) = 0;
-    virtual std::uint64_t expected_size() = 0;
-    virtual task<> close() = 0;
-  };
-  template <readable_stream S>
-  struct model final : interface {
-    explicit model(S&& given) : source(std::forward<S>(given)) {}
-    task<std::size_t> read(mutable_buffer into) override { co_return co_await source.read(into); }
-    std::uint64_t expected_size() override {
-      if constexpr (requires { size_when_opened(source); }) return size_when_opened(source);
-      return 0;
-    }
-    task<> close() override { return close_stream(source); }
-    [[nodiscard]] detail::kernel_stream in_kernel() const override {
-      return detail::kernel_stream_of(source);
-    }
-    S source;
-  };
-
-  interface& held() {
-    if (held_ == nullptr) detail::throw_misuse("weft: the reader is empty, or was moved from");
-    return *held_;
-  }
-
-  std::unique_ptr<interface> held_;
+  std::uint64_t expected_size() { return held().expected_size(); }
 };
 
 // The same for a writable stream.
-class any_writer {
+class any_writer : public detail::stream_holder {
  public:
   any_writer() = default;
   template <class S>
     requires(!std::same_as<S, any_writer> && writable_stream<S>)
-  any_writer(S&& sink) : held_(std::make_unique<model<S>>(std::forward<S>(sink))) {}
+  any_writer(S&& sink)
+      : stream_holder(std::make_unique<detail::stream_model<S, detail::halves::writing>>(
+            std::forward<S>(sink))) {}
 
   task<std::size_t> write(const_buffer bytes) { return held().write(bytes); }
   task<> write_all(const_buffer bytes) { return held().write_all(bytes); }
   task<> shutdown() { return held().shutdown(); }
-  task<> close() { return held().close(); }
 
  private:
-  friend task<std::uint64_t> copy(any_reader from, any_writer to);
   friend class buffered_writer;
-  [[nodiscard]] bool is_file() const { return held_ && held_->in_kernel().file != nullptr; }
+  friend task<std::uint64_t> copy(any_reader from, any_writer to);
+};
 
-  struct interface {
-    virtual ~interface() = default;
-    [[nodiscard]] virtual detail::kernel_stream in_kernel() const = 0;
-    virtual task<std::size_t> write(const_buffer bytes) = 0;
-    virtual task<> write_all(const_buffer bytes) = 0;
-    virtual task<> shutdown() = 0;
-    virtual task<> close() = 0;
-  };
-  template <writable_stream S>
-  struct model final : interface {
-    explicit model(S&& given) : sink(std::forward<S>(given)) {}
-    task<std::size_t> write(const_buffer bytes) override { co_return co_await sink.write(bytes); }
-    task<> write_all(const_buffer bytes) override { co_await sink.write_all(bytes); }
-    task<> shutdown() override { return shutdown_stream(sink); }
-    task<> close() override { return close_stream(sink); }
-    [[nodiscard]] detail::kernel_stream in_kernel() const override {
-      return detail::kernel_stream_of(sink);
-    }
-    S sink;
-  };
+// The same for a stream that goes both ways. It always owns, so it takes only an rvalue.
+class any_stream : public detail::stream_holder {
+ public:
+  any_stream() = default;
+  template <class S>
+    requires(!std::same_as<S, any_stream> && !std::is_reference_v<S> && stream<S>)
+  any_stream(S&& owned)
+      : stream_holder(std::make_unique<detail::stream_model<S, detail::halves::both>>(
+            std::forward<S>(owned))) {}
 
-  interface& held() {
-    if (held_ == nullptr) detail::throw_misuse("weft: the writer is empty, or was moved from");
-    return *held_;
-  }
-
-  std::unique_ptr<interface> held_;
+  task<std::size_t> read(mutable_buffer into) { return held().read(into); }
+  task<std::size_t> write(const_buffer bytes) { return held().write(bytes); }
+  task<> write_all(const_buffer bytes) { return held().write_all(bytes); }
+  task<> shutdown() { return held().shutdown(); }
 };
 
 // NOLINTEND(*-explicit-*, bugprone-forwarding-reference-overload)

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <weft/io/driver/internal/io_system.h>
 #include <weft/io/net/tcp_stream.h>
+#include <weft/io/tls/internal/alpn_access.h>
 #include <weft/io/tls/internal/connection.h>
 #include <weft/io/tls/internal/context.h>
+#include <weft/io/tls/internal/session_cache.h>
 #include <weft/sched/cancel/timeout.h>
 
 namespace weft {
@@ -42,14 +45,24 @@ detail::openssl_ptr<SSL> session_for(SSL_CTX* context, std::string host) {
 struct tls_client::settings {
   detail::openssl_ptr<SSL_CTX> context;
   duration handshake_timeout;
+  std::vector<std::string> alpn;
+  std::unique_ptr<detail::session_cache> sessions;  // null unless it resumes
 };
+
+bool detail::alpn_access::names(const tls_client& client, std::string_view protocol) {
+  return std::ranges::count(client.settings_->alpn, protocol) != 0;
+}
+
+bool detail::alpn_access::has_list(const tls_client& client) noexcept {
+  return !client.settings_->alpn.empty();
+}
 
 tls_client::tls_client(const tls_client_options& options) {
   if (options.handshake_timeout.length().count() <= 0)
     throw std::invalid_argument("weft::tls_client: handshake_timeout must be positive");
   auto made = std::make_shared<settings>(
       settings{detail::make_tls_context(TLS_client_method(), options.min_version),
-               options.handshake_timeout});
+               options.handshake_timeout, options.alpn});
   SSL_CTX* const context = made->context.get();
   const detail::error_queue errors;
 
@@ -65,6 +78,10 @@ tls_client::tls_client(const tls_client_options& options) {
   const std::vector<unsigned char> offered = detail::encode_alpn(options.alpn);
   if (SSL_CTX_set_alpn_protos(context, offered.data(), static_cast<unsigned>(offered.size())) != 0)
     throw std::bad_alloc();
+  if (options.resume_sessions) {
+    made->sessions = std::make_unique<detail::session_cache>();
+    detail::session_cache::enable(context);
+  }
   settings_ = std::move(made);
 }
 
@@ -79,9 +96,26 @@ task<tls_stream> tls_client::dial(tls_client self, std::string remote) {
 }
 
 task<tls_stream> tls_client::shake_hands(std::shared_ptr<const settings> with,
-                                         detail::transport beneath, std::string host) {
-  const auto connection = std::make_shared<detail::tls_connection>(
-      std::move(beneath), session_for(with->context.get(), host), with, host);
+    detail::transport beneath, std::string host, std::string_view other_alpn) {
+  struct for_callbacks {
+    std::shared_ptr<const settings> owner;
+    std::optional<detail::session_cache::entry> place;
+  };
+  const auto kept = std::make_shared<for_callbacks>(for_callbacks{with});
+  detail::openssl_ptr<SSL> session = session_for(with->context.get(), host);
+  if (!other_alpn.empty() &&
+      SSL_set_alpn_protos(session.get(), reinterpret_cast<const unsigned char*>(other_alpn.data()),
+                          static_cast<unsigned>(other_alpn.size())) != 0)
+    throw std::bad_alloc();
+  if (with->sessions != nullptr) {
+    // With the system's serial, no simulation depends on those that ran before it.
+    std::string server = host + ' ' + std::to_string(beneath.peer_address().port()) + ' ' +
+                         std::to_string(detail::current_system().serial);
+    kept->place.emplace(detail::session_cache::entry{*with->sessions, std::move(server)});
+    detail::session_cache::attach(session.get(), *kept->place);
+  }
+  const auto connection =
+      std::make_shared<detail::tls_connection>(std::move(beneath), std::move(session), kept, host);
   co_return co_await timeout(with->handshake_timeout, connection->handshake(connection));
 }
 

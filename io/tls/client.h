@@ -38,7 +38,13 @@ struct tls_client_options {
   // Accepts any certificate, so that anyone on the path can read and change the traffic.
   bool insecure_skip_verification = false;
   duration handshake_timeout = std::chrono::seconds(10);
+  // Goes on from its last session with a server, of up to 256, which makes the handshake cheaper.
+  bool resume_sessions = true;
 };
+
+namespace detail {
+struct alpn_access;
+}
 
 class tls_client {
  public:
@@ -59,10 +65,12 @@ class tls_client {
   }
 
  private:
+  friend detail::alpn_access;
   struct settings;
   static task<tls_stream> dial(tls_client self, std::string remote);
   static task<tls_stream> shake_hands(std::shared_ptr<const settings> with,
-                                      detail::transport beneath, std::string host);
+                                      detail::transport beneath, std::string host,
+ std::string_view other_alpn = {});
 
   std::shared_ptr<const settings> settings_;
 };

@@ -8,13 +8,14 @@
 // Errors: certificates, keys and options that cannot be used throw std::invalid_argument naming the
 // cause. A handshake throws std::system_error (see <weft/io/tls/errors.h>), or timed_out.
 // Cancellation: the handshake is given up and the stream closed.
-// Threads: any number of Gs at once. Copies are cheap. Handshakes and streams may outlive it.
+// Threads: any number of Gs at once. Copies are cheap, and share their identities. Handshakes and streams may outlive it.
 #pragma once
 
 #include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,6 +40,10 @@ struct tls_server_options {
   duration handshake_timeout = std::chrono::seconds(10);
 };
 
+namespace detail {
+struct alpn_access;
+}
+
 class tls_server {
  public:
   explicit tls_server(const tls_identity& identity, const tls_server_options& options = {});
@@ -48,15 +53,25 @@ class tls_server {
 
   template <stream S>
   [[nodiscard]] task<tls_stream> handshake(S beneath) const {
-    return shake_hands(settings_, detail::transport(std::move(beneath)));
+    return shake_hands(current(), detail::transport(std::move(beneath)), nullptr);
   }
 
- private:
-  struct settings;
-  static task<tls_stream> shake_hands(std::shared_ptr<const settings> with,
-                                      detail::transport beneath);
+  // From now on this server and all its copies show these, and resume no earlier session. Streams
+  // that are open go on. If it throws, as the constructor does, nothing has changed.
+  void replace_identity(const tls_identity& identity);
+  // The same, with new ones in place of the other_identities too.
+  void replace_identity(const tls_identity& identity, std::vector<tls_identity> others);
 
-  std::shared_ptr<const settings> settings_;
+ private:
+  friend detail::alpn_access;
+  struct settings;
+  struct shared_settings;
+  [[nodiscard]] std::shared_ptr<const settings> current() const;
+  static task<tls_stream> shake_hands(std::shared_ptr<const settings> with,
+                                      detail::transport beneath,
+                                      const std::string_view* fallback_alpn);
+
+  std::shared_ptr<shared_settings> shared_;
 };
 
 }  // namespace weft

@@ -18,6 +18,8 @@ struct tls_session {
   // PEM. Empty unless the peer showed one and it was verified.
   std::string peer_subject;
   std::string peer_certificate;
+  // Whether it goes on from an earlier session, which spares both sides the certificates.
+  bool resumed = false;
 };
 
 }  // namespace weft

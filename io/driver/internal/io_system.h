@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,6 +24,9 @@ class io_system {
   io_system() = default;
   io_system(const io_system&) = delete;
   io_system& operator=(const io_system&) = delete;
+
+  // Unlike its address, no later one has the same.
+  const std::uint64_t serial = made.fetch_add(1, std::memory_order_relaxed);
 
   // Gives a handle that does not block and is closed on exec.
   virtual int open_socket(int family, int type) noexcept = 0;
@@ -70,6 +74,9 @@ class io_system {
 
  protected:
   ~io_system() = default;
+
+ private:
+  static inline std::atomic<std::uint64_t> made = 0;
 };
 
 class io_backend : public backend {

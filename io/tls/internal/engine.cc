@@ -191,6 +191,7 @@ tls_session tls_engine::describe() const {
   tls_session agreed;
   agreed.version = SSL_version(ssl) == TLS1_2_VERSION ? tls_version::v1_2 : tls_version::v1_3;
   agreed.cipher = SSL_get_cipher_name(ssl);
+  agreed.resumed = SSL_session_reused(ssl) == 1;
   const unsigned char* protocol = nullptr;
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl, &protocol, &size);

@@ -16,6 +16,7 @@ namespace weft::detail {
 struct openssl_free {
   void operator()(SSL* owned) const noexcept { SSL_free(owned); }
   void operator()(SSL_CTX* owned) const noexcept { SSL_CTX_free(owned); }
+  void operator()(SSL_SESSION* owned) const noexcept { SSL_SESSION_free(owned); }
   void operator()(BIO* owned) const noexcept { BIO_free(owned); }
   void operator()(X509* owned) const noexcept { X509_free(owned); }
   void operator()(EVP_PKEY* owned) const noexcept { EVP_PKEY_free(owned); }

@@ -31,6 +31,9 @@ class transport {
     own_ = std::move(made);
   }
 
+  // False once it was moved from.
+  explicit operator bool() const noexcept { return own_ != nullptr; }
+
   task<std::size_t> read(mutable_buffer into) { return own_->read(into); }
   task<std::size_t> write(const_buffer bytes);
   task<> write_all(const_buffer bytes);
@@ -47,7 +50,7 @@ class transport {
 
   // From now on, writing and closing time out once the peer has taken nothing for this long. Not
   // while a write is under way.
-  void set_stall_limit(duration limit) noexcept { bottom().stall_limit = limit; }
+  void set_stall_limit(std::optional<duration> limit) noexcept { bottom().stall_limit = limit; }
   [[nodiscard]] bool has_stall_limit() noexcept { return bottom().stall_limit.has_value(); }
   // Ends when the peer has taken all that was written, as far as that can be known. It needs a
   // stall limit.
@@ -76,13 +79,7 @@ class transport {
   void abort();
 
  private:
-  struct interface {
-    virtual ~interface() = default;
-    virtual task<std::size_t> read(mutable_buffer into) = 0;
-    virtual task<std::size_t> write(const_buffer bytes) = 0;
-    virtual task<> write_all(const_buffer bytes) = 0;
-    virtual task<> shutdown() = 0;
-    virtual task<> close() = 0;
+  struct interface : erased_stream {
     virtual void reset() = 0;
     [[nodiscard]] virtual address peer_address() const = 0;
 
@@ -94,13 +91,9 @@ class transport {
   };
 
   template <stream S>
-  struct model final : interface {
-    explicit model(S&& given) : held(std::move(given)) {}
-    task<std::size_t> read(mutable_buffer into) override { co_return co_await held.read(into); }
-    task<std::size_t> write(const_buffer bytes) override { co_return co_await held.write(bytes); }
-    task<> write_all(const_buffer bytes) override { co_await held.write_all(bytes); }
-    task<> shutdown() override { return shutdown_stream(held); }
-    task<> close() override { return close_stream(held); }
+  struct model final : stream_model<S, halves::both, interface> {
+    using stream_model<S, halves::both, interface>::stream_model;
+    using stream_model<S, halves::both, interface>::held;
     void reset() override {
       if constexpr (requires { held.reset(); }) held.reset();
     }
@@ -108,7 +101,6 @@ class transport {
       if constexpr (requires { address(held.peer_address()); }) return held.peer_address();
       return {};
     }
-    S held;
   };
 
   static void run_over(interface& made, const tls_stream& secure);
