@@ -1,4 +1,4 @@
-// A web server with a few routes, and optionally a directory of files and TLS.
+// A web server of HTTP/1.1 and HTTP/2 with a few routes, and optionally a directory of files and TLS.
 //
 //   tools/run http_server --root docs
 //   curl -N http://127.0.0.1:8080/count/5
@@ -25,7 +25,8 @@ constexpr const char* welcome =
     "weft is serving.\n\n"
     "GET  /hello/NAME  a greeting\n"
     "GET  /count/N     N lines, streamed at ten a second\n"
-    "POST /echo        the request's body, streamed back\n";
+    "POST /echo        the request's body, streamed back\n"
+    "GET  /ws          a WebSocket that echoes\n";
 
 weft::async_generator<std::string> count_to(unsigned last) {
   for (unsigned i = 1; i <= last; ++i) {
@@ -43,13 +44,21 @@ http::response count(http::request& asked) {
   return http::text(count_to(last));
 }
 
+weft::task<> echo_messages(http::websocket peer) {
+  while (const auto message = co_await peer.receive()) co_await peer.send(*message);
+}
+
 http::router make_routes(const std::optional<std::string>& root) {
   http::router routes;
+  routes.use(http::compress());
   routes.get("/hello/{name}", [](http::request& asked) {
     return http::text("Hello, " + std::string(asked.param("name")) + "!\n");
   });
   routes.get("/count/{n}", count);
   routes.post("/echo", [](http::request& asked) { return http::text(std::move(asked.body)); });
+  routes.get("/ws", [](http::request& asked) {
+    return http::websocket::accept(asked, echo_messages, {.max_message_bytes = 16 << 20});
+  });
   if (!root)
     routes.get("/", [](http::request&) { return http::text(welcome); });
   else
@@ -58,8 +67,7 @@ http::router make_routes(const std::optional<std::string>& root) {
 }
 
 weft::tls_server load_tls(const std::string& certificate, const std::string& key) {
-  return weft::tls_server({weft::pem::file(certificate), weft::pem::file(key)},
-                          {.alpn = {"http/1.1", "http/1.0"}});
+  return weft::tls_server({weft::pem::file(certificate), weft::pem::file(key)});
 }
 
 weft::task<> serve(std::string where, http::router routes, http::server_options options) {

@@ -18,6 +18,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,15 +27,14 @@
 
 #include <weft/core/async_generator.h>
 #include <weft/core/task/task.h>
-
-namespace weft {
-class file;
-}
+#include <weft/io/http/headers.h>
+#include <weft/io/stream/stream.h>
 
 namespace weft::http {
 
 namespace detail {
 struct body_access;
+struct body_extras;
 struct file_part;
 }  // namespace detail
 
@@ -52,6 +52,9 @@ class body {
   // file that ends sooner is an error.
   body(file source, std::uint64_t size, std::uint64_t offset = 0);
 
+  // A streamed body whose generator fills in its trailers. It owns `make`, and so its captures.
+  static body with_trailers(std::function<async_generator<std::string>(headers& trailers)> make);
+
   // In bytes, if that is known.
   [[nodiscard]] std::optional<std::uint64_t> size() const noexcept {
     return chunks_ || file_ ? declared_ : whole_.size();
@@ -63,6 +66,12 @@ class body {
 
   // Piece by piece, with no limit on the total.
   async_generator<std::string> chunks();
+  // The same as a readable stream, for a buffered_reader, lines() or copy().
+  any_reader reader();
+
+  // The fields that follow the content. Those of a peer are here once it has been read to its end,
+  // and go with it if it is moved into another message.
+  headers& trailers();
 
  private:
   friend detail::body_access;
@@ -73,7 +82,7 @@ class body {
   async_generator<std::string> chunks_;
   std::shared_ptr<detail::file_part> file_;
   std::optional<std::uint64_t> declared_;
-  std::size_t* read_at_once_ = nullptr;  // of the connection that `chunks_` reads
+  std::shared_ptr<detail::body_extras> extras_;  // most have none
   std::size_t limit_ = SIZE_MAX;
   bool of_request_ = false;
   bool taken_ = false;

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include <weft/io/http/internal/body_access.h>
-#include <weft/io/http/internal/exchange.h>
+#include <weft/io/http/errors.h>
+#include <weft/io/http/internal/client/round_trip.h>
 #include <weft/io/http/internal/text.h>
 
 namespace weft::http {
@@ -45,37 +46,50 @@ url redirect_target(const url& from, std::string_view location) {
   }
 }
 
-task<client_response> send_following_redirects(std::shared_ptr<detail::connection_pool> pool,
-                                               client_request request) {
-  const client_options& options = pool->options;
-  if (!detail::is_token(request.method) || request.method == "CONNECT")
-    throw std::invalid_argument("weft::http::client: it cannot send the method " +
-                                detail::quote(request.method));
-  if (detail::body_access::was_read(request.body))
-    throw std::logic_error("weft::http::client: the body of the request has been read already");
-  const std::optional<duration> total =
-      request.total_timeout ? request.total_timeout : options.total_timeout;
-  const time_point end = total ? total->after(now()) : time_point::max();
+// It gives a streamed body its size, and must agree with that of any other.
+void apply_content_length(client_request& request) {
+  if (!request.headers.contains("Content-Length")) return;
+  for (const std::string_view stated : request.headers.get_all("Content-Length")) {
+    const std::optional<std::uint64_t> length = detail::to_number(stated);
+    const std::optional<std::uint64_t> size = request.body.size();
+    if (!length || (size && size != length))
+      throw std::invalid_argument(
+          "weft::http::client: the Content-Length " + detail::quote(stated) +
+          (length ? " is not the body's, which is " + std::to_string(*size) : " is no number"));
+    if (!size) detail::body_access::replace(request.body, request.body.chunks(), length);
+  }
+}
 
-  url at(request.url);
+task<client_response> send_following_redirects(std::shared_ptr<detail::connection_pool> pool,
+                                               client_request given) {
+  const client_options& options = pool->options;
+  if (!detail::is_token(given.method) || given.method == "CONNECT")
+    throw std::invalid_argument("weft::http::client: it cannot send the method " +
+                                detail::quote(given.method));
+  if (detail::body_access::was_read(given.body))
+    throw std::logic_error("weft::http::client: the body of the request has been read already");
+  apply_content_length(given);
+  detail::outgoing request = detail::prepare(std::move(given), options);
+
   for (std::size_t followed = 0;; ++followed) {
-    client_response got = co_await detail::exchange(pool, at, request, end);
+    client_response got = co_await detail::round_trip(pool, request);
+    if (!is_redirect(got.status) || options.max_redirects == 0) co_return got;
     const std::optional<std::string_view> location = got.headers.get("Location");
-    if (!is_redirect(got.status) || !location || options.max_redirects == 0) co_return got;
+    if (!location) co_return got;
 
     if (turns_into_get(got.status, request.method)) {
       request.method = "GET";
-      request.body = {};
-      keep_only(request.headers,
+      request.content = std::make_shared<body>();
+      keep_only(request.fields,
                 [](const std::string& name) { return !name.starts_with("content-"); });
-    } else if (detail::body_access::whole(request.body) == nullptr) {
+    } else if (detail::body_access::whole(*request.content) == nullptr) {
       co_return got;
     }
+    const std::string origin = request.to.origin();
     if (followed == options.max_redirects)
-      throw std::system_error(errc::too_many_redirects, "follow the redirect from " + at.origin());
-    url next = redirect_target(at, *location);
-    if (next.origin() != at.origin()) keep_only(request.headers, may_cross_origins);
-    at = std::move(next);
+      throw std::system_error(errc::too_many_redirects, "follow the redirect from " + origin);
+    request.to = redirect_target(request.to, *location);
+    if (request.to.origin() != origin) keep_only(request.fields, may_cross_origins);
   }
 }
 

@@ -17,6 +17,11 @@ class http_category final : public std::error_category {
       case errc::truncated: return "the connection ended before the message did";
       case errc::too_many_redirects: return "too many redirects";
       case errc::bad_redirect: return "the redirect cannot be followed";
+      case errc::refused: return "the server did not take the request";
+      case errc::reset: return "the peer broke the request off";
+      case errc::proxy_refused: return "the proxy refused";
+      case errc::not_upgraded: return "the server did not switch protocols";
+      case errc::closed: return "the WebSocket is closed";
     }
     return "unknown HTTP error";
   }

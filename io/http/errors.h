@@ -23,12 +23,17 @@ class error : public std::runtime_error {
 // The codes of the std::system_errors that a peer's message can cause.
 enum class errc : std::uint8_t {
   malformed = 1,
-  unsupported_coding,  // a Transfer-Encoding other than chunked
+  unsupported_coding,  // a Transfer-Encoding that it cannot undo
   header_too_large,
   body_too_large,
   truncated,  // the connection ended before the message did
   too_many_redirects,
   bad_redirect,  // to something that is no HTTP URL, or from https to http
+  refused,       // an HTTP/2 server did nothing with the request, so it may be sent again
+  reset,         // an HTTP/2 peer gave up the request, or ended the connection with an error
+  proxy_refused,
+  not_upgraded,  // the server did not agree to WebSocket
+  closed,        // a WebSocket that is closing sends nothing more
 };
 
 const std::error_category& category() noexcept;

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include <weft/core/memory/internal/immortal.h>
 #include <weft/io/http/internal/text.h>
 
 namespace weft::http {
@@ -27,6 +28,8 @@ bool request::set_target(std::string_view method, std::string&& given) {
   decoded_path_.clear();
   query_.clear();
   params_.clear();
+  route_.clear();
+  encoded_path_ = {};
   last_param_is_rest_ = false;
   method_ = method;
   target_ = std::move(given);
@@ -38,6 +41,7 @@ bool request::set_target(std::string_view method, std::string&& given) {
     // The absolute form, whose host takes the place of the header's (RFC 9112, section 3.2.2).
     try {
       const url absolute(target);
+      if (!absolute.credentials().empty()) return false;
       target_ = absolute.target();
       headers.set("Host", absolute.authority());
     } catch (const std::invalid_argument&) {
@@ -72,6 +76,11 @@ std::optional<std::string_view> request::query(std::string_view name) const noex
   for (const auto& [known, value] : query_)
     if (known == name) return value;
   return std::nullopt;
+}
+
+event::wait_operation request::draining() const noexcept {
+  struct never : event {};
+  return draining_ != nullptr ? draining_->wait() : weft::detail::immortal<never>().wait();
 }
 
 }  // namespace weft::http

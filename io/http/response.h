@@ -9,6 +9,7 @@
 // Threads: one G at a time. It is move-only, and owns its headers and its body.
 #pragma once
 
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,14 @@ response html(body content, int status = 200);
 response json(body content, int status = 200);
 
 response redirect(std::string_view location, int status = 302);
+
+// What the server answers when a handler fails so. It reports nothing.
+//
+//   http::error                                 its status and message
+//   a request's body that is too large          413; 408 if it stalls, and 400 if it is malformed
+//   any other std::errc::timed_out              504
+//   anything else                               500
+response response_for(const std::exception_ptr& error);
 
 // "Not Found" for 404; empty for a status that has no name.
 std::string_view reason_phrase(int status) noexcept;

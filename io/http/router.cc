@@ -4,7 +4,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include <weft/io/http/internal/error_response.h>
 #include <weft/io/http/internal/text.h>
+#include <weft/sched/cancel/internal/outcome_of.h>
 #include <weft/sched/executor/internal/site_mark.h>
 #include <weft/sched/executor/yield.h>
 
@@ -19,6 +21,19 @@ task<response> no_route(std::string allowed) {
   refusal.headers.add("Allow", allowed);
   co_return refusal;
 }
+
+// What a middleware gets from `next`: an error that stands for a response is that response.
+task<response> with_errors_answered(request& asked, task<response> inner) {
+  result<response> made = co_await weft::detail::outcome_of<task<response>>{inner, {}};
+  if (made) co_return std::move(made).value();
+  std::optional<response> meant = detail::response_meant_by(made.failure());
+  if (!meant) co_return weft::detail::failing{std::move(made).failure()};
+  detail::report_later_errors(asked, made.failure());
+  co_return std::move(*meant);
+}
+
+// A handler may also throw before it gives its task.
+task<response> call(const handler& respond, request& asked) { co_return co_await respond(asked); }
 
 }  // namespace
 
@@ -81,7 +96,10 @@ class router::search {
 
 handler wrap(handler inner, middleware outer) {
   if (!outer) throw std::invalid_argument("weft::http::wrap: the middleware is empty");
-  return [inner, outer = std::move(outer)](request& asked) { return outer(asked, inner); };
+  const handler next = [inner](request& asked) {
+    return with_errors_answered(asked, call(inner, asked));
+  };
+  return [next, outer = std::move(outer)](request& asked) { return outer(asked, next); };
 }
 
 router& router::route(std::string_view method, std::string_view pattern, const handler& respond) {
@@ -149,6 +167,7 @@ task<response> router::operator()(request& asked) const {
   const std::string_view path = asked.encoded_path_;
   const entry* const found =
       path.starts_with('/') && !nodes_.empty() ? walk.below(nodes_.front(), path) : nullptr;
+  asked.route_ = found != nullptr ? std::string_view(found->pattern) : std::string_view();
   if (found == nullptr)
     return through(0, asked, [allowed = walk.allowed](request&) { return no_route(allowed); });
 
@@ -166,8 +185,9 @@ task<response> router::as_own_site(request& asked, const entry& route) const {
 
 task<response> router::through(std::size_t layer, request& asked, handler last) const {
   if (layer == layers_.size()) co_return co_await last(asked);
-  if (layer + 1 == layers_.size()) co_return co_await layers_[layer](asked, last);
-  const handler next = [&](request& passed) { return through(layer + 1, passed, last); };
+  const handler next = [&](request& passed) {
+    return with_errors_answered(passed, through(layer + 1, passed, last));
+  };
   co_return co_await layers_[layer](asked, next);
 }
 

@@ -27,6 +27,7 @@
 namespace weft::http {
 
 // Stands around a handler: it may change the request or the response, or answer without `next`.
+// An error for which response_for() gives other than 500 comes out of `next` as that response.
 using middleware = std::function<task<response>(request&, const handler& next)>;
 
 // `inner` with `outer` around it, for a route that needs middleware of its own.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <weft/io/http/internal/server_connection.h>
+#include <weft/io/http/internal/server/serve_peer.h>
 #include <weft/io/net/internal/descriptor_share.h>
 #include <weft/sched/executor/internal/handler_mark.h>
 #include <weft/sched/stats.h>

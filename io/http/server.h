@@ -1,14 +1,14 @@
-// serve(listener, handler, options): an HTTP/1.1 server.
+// serve(listener, handler, options): a server of HTTP/1.1 and HTTP/2.
 //
 //   auto listener = weft::tcp_listener::bind("127.0.0.1:8080");
 //   const auto greet = [](weft::http::request&) { return weft::http::text("hi"); };
 //   co_await weft::http::serve(listener, greet);
 //
-// Each connection is a G, in which the handler runs for one request after another. Every
-// request starts with the task_local values that the caller of serve() had.
+// An HTTP/1.1 connection is a G, in which the handler runs for one request after another. In HTTP/2
+// each request is a G. Every request starts with the task_local values that the caller of serve() had.
 //
-// Errors: an http::error from a handler is the response. Any other exception is a 500 that says
-// nothing of it, and goes to options::on_error. So does one from a streamed body, after which the
+// Errors: a handler's becomes what response_for() gives. If that is a 500, which says
+// nothing of it, it goes to options::on_error. So does one from a streamed body, after which the
 // connection is broken off so that the client can tell. What a client does wrong is answered or
 // dropped, and not reported, except for a failed TLS handshake. An option that is zero throws
 // std::invalid_argument at the await.
@@ -23,6 +23,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -33,6 +35,39 @@
 #include <weft/sched/time/clock.h>
 
 namespace weft::http {
+
+// So many at once, and so many more each second.
+struct rate_limit {
+  std::size_t burst;
+  std::size_t per_second;
+};
+
+// For each connection. Past a rate the client gets a GOAWAY that names it.
+struct http2_options {
+  bool enabled = true;
+  // Requests at once. Handlers that run on after a reset count toward twice as many.
+  std::size_t max_streams = 128;
+  // Streams that the client resets, or has the server reset.
+  rate_limit resets{500, 30};
+  // Each frame of a body, either way, allows one more, since gRPC measures the path with them.
+  rate_limit pings{100, 10};
+  rate_limit settings{100, 10};
+  // DATA with no content, PRIORITY, and frames of unknown types.
+  rate_limit empty_frames{1000, 100};
+  // For one header. nghttp2 itself takes no more than 8.
+  std::size_t max_continuations = 8;
+};
+
+// What became of a request.
+struct response_record {
+  // 499 if there was no response, because the client had gone or the server stopped.
+  int status;
+  // Of the body, as far as it was sent, and after any compression.
+  std::uint64_t bytes;
+  // From when the server turned to the request until it had handed over the last byte.
+  std::chrono::nanoseconds duration;
+  bool is_whole;
+};
 
 struct server_options {
   // Serves HTTPS.
@@ -62,6 +97,11 @@ struct server_options {
   std::optional<duration> max_queue_time;
   // How many handlers may run at once, as they pile up behind something that is slow.
   std::optional<std::size_t> max_requests;
+
+  http2_options http2;
+  // Called once for each request, on its G, also for those that no handler saw. One that could not
+  // be read has an empty method. What it throws goes to options::on_error.
+  std::function<void(const request&, const response_record&)> on_response;
 };
 
 task<> serve(tcp_listener& listener, handler respond, server_options options = {});

@@ -1,5 +1,6 @@
 #include <weft/io/http/url.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <weft/io/http/internal/text.h>
@@ -26,13 +27,28 @@ int hex_value(char c) noexcept {
   return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
+bool starts_with_escape(std::string_view text) noexcept {
+  return text.size() >= 3 && text[0] == '%' && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0;
+}
+
+std::string_view without_white_space(std::string_view text) noexcept {
+  constexpr std::string_view white = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(white), text.size()));
+  return text.substr(0, text.find_last_not_of(white) + 1);
+}
+
+// For a message, since what comes before an @ may be a password.
+std::string quote_url(std::string_view text) {
+  const std::size_t at = text.rfind('@');
+  return detail::quote(at == absent ? std::string(text) : "..." + std::string(text.substr(at)));
+}
+
 // False if it met a % that lacks its digits.
 bool append_decoded(std::string& to, std::string_view encoded, char plus) {
   bool sound = true;
   for (std::size_t i = 0; i < encoded.size(); ++i) {
     const char c = encoded[i];
-    if (c == '%' && i + 2 < encoded.size() && hex_value(encoded[i + 1]) >= 0 &&
-        hex_value(encoded[i + 2]) >= 0) {
+    if (starts_with_escape(encoded.substr(i))) {
       to += static_cast<char>(hex_value(encoded[i + 1]) * 16 + hex_value(encoded[i + 2]));
       i += 2;
     } else {
@@ -71,10 +87,10 @@ bool is_host(std::string_view host) noexcept {
 }  // namespace
 
 url::url(std::string_view text) {
-  std::string_view rest = detail::trimmed(text);
+  std::string_view rest = without_white_space(text);
   const std::string scheme = detail::lowered(take_until(rest, ':'));
   if ((scheme != "http" && scheme != "https") || !rest.starts_with("//"))
-    refuse_url(detail::quote(text) + " does not start with http:// or https://");
+    refuse_url(quote_url(text) + " does not start with http:// or https://");
   secure_ = scheme == "https";
   rest.remove_prefix(2);
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
@@ -83,11 +99,18 @@ url::url(std::string_view text) {
 }
 
 void url::set_authority(std::string_view authority) {
-  if (authority.find('@') != absent)
-    refuse_url("it has a user name; send credentials in an Authorization header");
+  if (const std::size_t at = authority.rfind('@'); at != absent) {
+    // A browser would end the host at a backslash, and so go elsewhere.
+    if (authority.find('\\') != absent) refuse_url("it has a backslash before its host");
+    append_decoded(credentials_, authority.substr(0, at), '+');
+    if (at != 0 && credentials_.find(':') == absent) credentials_ += ':';
+    authority.remove_prefix(at + 1);
+  }
   const std::size_t colon =
       authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
   const std::string_view host = authority.substr(0, colon);
+  if (std::ranges::any_of(host, [](char c) { return static_cast<unsigned char>(c) > 0x7f; }))
+    refuse_url(detail::quote(host) + " is not ASCII; write it as Punycode, which starts with xn--");
   if (!is_host(host)) refuse_url(detail::quote(host) + " is not a host");
   host_ = detail::lowered(host);
   port_ = secure_ ? 443 : 80;
@@ -100,12 +123,15 @@ void url::set_authority(std::string_view authority) {
 
 void url::set_target(std::string_view target) {
   std::string encoded;
-  for (const char c : take_until(target, '#')) {
+  for (target = take_until(target, '#'); !target.empty(); target.remove_prefix(1)) {
+    const char c = target.front();
     if (detail::is_control(c)) refuse_url("it has a control character");
-    if (static_cast<unsigned char>(c) > 0x7f || std::string_view(" \"<>\\`").find(c) != absent)
-      append_escaped(encoded, c);
-    else
+    // RFC 3986, sections 3.3 and 3.4.
+    if (detail::is_alphanumeric(c) || starts_with_escape(target) ||
+        std::string_view("/?-._~!$&'()*+,;=:@").find(c) != absent)
       encoded += c;
+    else
+      append_escaped(encoded, c);
   }
   const std::string_view all = encoded;
   const std::string_view path = all.substr(0, all.find('?'));
@@ -113,6 +139,7 @@ void url::set_target(std::string_view target) {
 }
 
 url url::resolve(std::string_view reference) const {
+  reference = without_white_space(reference);
   reference = take_until(reference, '#');
   if (const std::size_t mark = reference.find_first_of(":/?");
       mark != absent && reference[mark] == ':')

@@ -13,9 +13,9 @@ namespace weft::http {
 
 class url {
  public:
-  // Spaces and bytes outside ASCII in the path and the query are percent-encoded, dot segments are
-  // resolved, and a fragment is dropped. Another scheme, a control character, a bad host or port,
-  // or a user name throws std::invalid_argument, which says what is wrong.
+  // White space around it is dropped, as is a fragment. What a path or a query may not hold is
+  // percent-encoded, and dot segments are resolved. Another scheme, a control character, or a bad
+  // host or port throws std::invalid_argument, which says what is wrong.
   explicit url(std::string_view text);
 
   // Where `reference`, such as a Location, leads from here. It throws as the constructor does.
@@ -33,6 +33,8 @@ class url {
   [[nodiscard]] std::string origin() const;
   // The path and the query.
   [[nodiscard]] const std::string& target() const noexcept { return target_; }
+  // "user:password", decoded, or empty. No other member shows them.
+  [[nodiscard]] const std::string& credentials() const noexcept { return credentials_; }
   [[nodiscard]] std::string to_string() const { return origin() + target_; }
 
  private:
@@ -41,6 +43,7 @@ class url {
 
   bool secure_ = false;
   std::uint16_t port_ = 0;
+  std::string credentials_;
   std::string host_;
   std::string target_;
 };

@@ -10,8 +10,10 @@
         "beast",
         "doctest",
         "fmt",
+        "libnghttp2",
         "liburing",
         "openssl",
+        "zlib",
     ]
 ]
 

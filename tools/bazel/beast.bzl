@@ -1,4 +1,4 @@
-"""Exposes the HTTP parser of the installed Boost.Beast, which is all headers. Downloads nothing.
+"""Exposes the HTTP parser and the UTF-8 check of the installed Boost.Beast, which is all headers. Downloads nothing.
 
 Boost has 14,000 headers, and Bazel would look at each. So the compiler is asked which it needs.
 Boost is sought in $BOOST_ROOT/include, or else in /usr/include.
@@ -19,7 +19,8 @@ def _beast_impl(ctx):
     if not ctx.path(installed + "/beast").exists:
         fail("%s/beast not found: install libboost-dev or set BOOST_ROOT" % installed)
     ctx.symlink(installed, "all/boost")
-    ctx.file("probe.cc", "#include <boost/beast/http/basic_parser.hpp>\n")
+    ctx.file("probe.cc", "#include <boost/beast/http/basic_parser.hpp>\n" +
+                         "#include <boost/beast/websocket/detail/utf8_checker.hpp>\n")
     probe = ctx.execute([ctx.os.environ.get("CC", "gcc"), "-std=c++20", "-Iall", "-M", "probe.cc"])
     if probe.return_code != 0:
         fail("cannot preprocess Boost.Beast:\n" + probe.stderr)

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include <weft/core/task/task.h>
@@ -25,8 +26,8 @@ class io_system {
   io_system(const io_system&) = delete;
   io_system& operator=(const io_system&) = delete;
 
-  // Unlike its address, no later one has the same.
-  const std::uint64_t serial = made.fetch_add(1, std::memory_order_relaxed);
+  // Unlike its address, no later one has the same. The kernel's is 0.
+  const std::uint64_t serial = std::is_constant_evaluated() ? 0 : ++made;
 
   // Gives a handle that does not block and is closed on exec.
   virtual int open_socket(int family, int type) noexcept = 0;

@@ -55,19 +55,18 @@ std::optional<std::int64_t> parse_date(std::string_view text) {
 }
 
 // Not inlined, so that no coroutine keeps the address of another thread's cache.
-[[gnu::noinline]] void append_date_field(std::string& to) {
+[[gnu::noinline]] std::string_view present_date_text() {
   struct cache {
     std::time_t second = -1;
-    std::array<char, 80> field{};
+    std::array<char, 64> text{};
     std::size_t size = 0;
   };
   thread_local cache last;
   if (const std::time_t second = present_date(); second != last.second) [[unlikely]] {
     last.second = second;
-    last.size =
-        ("Date: " + format_date(second) + "\r\n").copy(last.field.data(), last.field.size());
+    last.size = format_date(second).copy(last.text.data(), last.text.size());
   }
-  to.append(last.field.data(), last.size);
+  return {last.text.data(), last.size};
 }
 
 }  // namespace weft::http::detail

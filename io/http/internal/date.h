@@ -15,6 +15,7 @@ std::optional<std::int64_t> parse_date(std::string_view text);
 // This is HTTP's only use of the real clock.
 std::int64_t present_date() noexcept;
 
-void append_date_field(std::string& to);
+// It lasts until the caller next waits.
+std::string_view present_date_text();
 
 }  // namespace weft::http::detail

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <weft/io/http/headers.h>
+#include <weft/io/http/internal/text.h>
 
 namespace weft::http::detail {
 
@@ -20,6 +21,14 @@ inline void append_field(std::string& to, std::string_view name, std::string_vie
   at += value.copy(at, value.size());
   *at++ = '\r';
   *at = '\n';
+}
+
+// Whether any field of that name has this token in its list.
+inline bool any_lists(const headers& fields, std::string_view name,
+                      std::string_view token) noexcept {
+  for (const field each : fields)
+    if (equal_ignoring_case(each.name, name) && lists(each.value, token)) return true;
+  return false;
 }
 
 struct header_access {

@@ -1,5 +1,7 @@
 #include <weft/io/http/internal/text.h>
 
+#include <openssl/evp.h>
+
 #include <array>
 #include <charconv>
 
@@ -17,6 +19,19 @@ bool is_token(std::string_view text) noexcept {
          std::ranges::all_of(text, [](char c) { return allowed[static_cast<unsigned char>(c)]; });
 }
 
+bool is_authority(std::string_view host) noexcept {
+  return std::ranges::all_of(host, [](char c) {
+    return is_alphanumeric(c) || c == '.' || c == ':' ||
+           std::string_view("-_[]~%!$&'()*+,;=").find(c) != std::string_view::npos;
+  });
+}
+
+bool is_framing_field(std::string_view name) noexcept {
+  return equal_ignoring_case(name, "Content-Length") ||
+         equal_ignoring_case(name, "Transfer-Encoding") ||
+         equal_ignoring_case(name, "Connection") || equal_ignoring_case(name, "Keep-Alive");
+}
+
 std::string lowered(std::string_view text) {
   std::string copy(text);
   for (char& c : copy) c = to_lower(c);
@@ -27,6 +42,27 @@ std::string_view trimmed(std::string_view text) noexcept {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
   while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
   return text;
+}
+
+parameter take_parameter(std::string_view& list) {
+  const std::size_t end_of_name = std::min(list.find_first_of("=;"), list.size());
+  parameter taken{trimmed(list.substr(0, end_of_name))};
+  list.remove_prefix(end_of_name);
+  if (list.starts_with('=')) list = trimmed(list.substr(1));
+  if (!list.starts_with('"')) {
+    taken.value = trimmed(take_until(list, ';'));
+    return taken;
+  }
+  std::size_t at = 1;
+  for (; at < list.size() && list[at] != '"'; ++at) {
+    // Browsers do not escape a backslash, so one that stands before anything else is itself.
+    const std::string_view rest = list.substr(at);
+    if (rest.starts_with(R"(\\)") || (rest.starts_with(R"(\")") && rest.size() > 2)) ++at;
+    taken.value += list[at];
+  }
+  list.remove_prefix(at);
+  take_until(list, ';');
+  return taken;
 }
 
 bool lists(std::string_view list, std::string_view token) noexcept {
@@ -46,6 +82,14 @@ void append_number(std::string& to, std::uint64_t number, int base) {
   std::array<char, 20> digits{};
   const char* const end = std::to_chars(digits.begin(), digits.end(), number, base).ptr;
   to.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string encoded((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return encoded;
 }
 
 std::string quote(std::string_view text) {

@@ -27,6 +27,10 @@ constexpr bool equal_ignoring_case(std::string_view a, std::string_view b) noexc
 }
 
 bool is_token(std::string_view text) noexcept;
+// Whether it has only what a Host may.
+bool is_authority(std::string_view host) noexcept;
+// Whether the connection, and not the user, decides on a field of this name.
+bool is_framing_field(std::string_view name) noexcept;
 std::string lowered(std::string_view text);
 // Without the spaces and tabs at either end.
 std::string_view trimmed(std::string_view text) noexcept;
@@ -45,12 +49,21 @@ constexpr std::string_view take_segment(std::string_view& path) noexcept {
   return segment.substr(1);
 }
 
+// Takes the next `name=value` from a list with semicolons between, and unquotes its value.
+struct parameter {
+  std::string_view name;
+  std::string value;
+};
+parameter take_parameter(std::string_view& list);
+
 // Whether a comma-separated list has this token.
 bool lists(std::string_view list, std::string_view token) noexcept;
 
 // Nothing unless all of `text` is a decimal number that fits.
 std::optional<std::uint64_t> to_number(std::string_view text) noexcept;
 void append_number(std::string& to, std::uint64_t number, int base = 10);
+
+std::string to_base64(std::string_view bytes);
 
 // For an error message: in quotes, cut short, and with control characters spelled out.
 std::string quote(std::string_view text);

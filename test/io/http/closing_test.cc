@@ -4,7 +4,7 @@
 #include <string>
 
 #include <weft/io/http.h>
-#include <weft/io/http/internal/server_connection.h>
+#include <weft/io/http/internal/server/serve_peer.h>
 #include <weft/io/sim/doctest.h>
 #include <weft/test/support/http_listener.h>
 #include <weft/test/support/http_server.h>

@@ -1,0 +1,66 @@
+// The format is in the HTML Standard, section 9.2.
+#include <weft/io/http/events.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+#include <weft/io/http/internal/body_access.h>
+#include <weft/io/http/internal/limits.h>
+#include <weft/sched/channel/select.h>
+#include <weft/sched/executor/when_all.h>
+
+namespace weft::http {
+namespace {
+
+void append_line(std::string& to, std::string_view name, std::string_view value) {
+  to.append(name).append(": ").append(value) += '\n';
+}
+
+void append_label(std::string& to, std::string_view name, std::string_view value) {
+  if (value.find_first_of(std::string_view("\r\n\0", 3)) != std::string_view::npos)
+    throw std::invalid_argument("weft::http::events: a type or an id has a line break or a NUL");
+  append_line(to, name, value);
+}
+
+std::string format_event(const server_event& sent) {
+  std::string text;
+  if (!sent.type.empty()) append_label(text, "event", sent.type);
+  if (sent.id) append_label(text, "id", *sent.id);
+  if (sent.retry)
+    append_line(text, "retry", std::to_string(std::max<std::int64_t>(sent.retry->count(), 0)));
+  for (std::string_view rest = sent.data;;) {
+    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    append_line(text, "data", line);
+    rest.remove_prefix(line.size());
+    if (rest.empty()) return text + '\n';
+    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
+  }
+}
+
+async_generator<std::string> format_all(const request& asked,
+                                        async_generator<server_event> source) {
+  for (;;) {
+    const auto [next, drains] = co_await when_any(source.next(), asked.draining());
+    if (next && *next) co_yield format_event(**next);
+    if (!next || !*next || try_select(asked.draining())) co_return;
+  }
+}
+
+}  // namespace
+
+response events(const request& asked, async_generator<server_event> source,
+                events_options options) {
+  if (!source) throw std::logic_error("weft::http::events: the generator was moved from");
+  response made{200,
+                {{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-cache"}},
+                format_all(asked, std::move(source))};
+  if (options.heartbeat) {
+    detail::require_positive("heartbeat", *options.heartbeat);
+    detail::body_access::extras(made.body)->heartbeat = {*options.heartbeat, ":\n\n"};
+  }
+  return made;
+}
+
+}  // namespace weft::http

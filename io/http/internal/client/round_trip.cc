@@ -1,0 +1,152 @@
+#include <weft/io/http/internal/client/round_trip.h>
+
+#include <chrono>
+#include <ranges>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/core/task/attempt.h>
+#include <weft/io/http/errors.h>
+#include <weft/io/http/internal/body_access.h>
+#include <weft/io/http/internal/client/call.h>
+#include <weft/io/http/internal/client/proxies.h>
+#include <weft/io/http/internal/gzip.h>
+#include <weft/io/http/internal/text.h>
+#include <weft/sched/time/sleep.h>
+
+namespace weft::http::detail {
+namespace {
+
+// A call whose response has a body still to be read.
+class lease {
+ public:
+  explicit lease(std::shared_ptr<call> unfinished) noexcept : call_(std::move(unfinished)) {}
+  lease(lease&&) noexcept = default;
+  ~lease() {
+    if (call_ != nullptr) call_->abandon();
+  }
+
+  call* operator->() const noexcept { return call_.get(); }
+  void release() noexcept { call_ = nullptr; }
+
+ private:
+  std::shared_ptr<call> call_;
+};
+
+async_generator<std::string> rest_of_body(std::string first, lease given,
+                                          std::shared_ptr<body_extras> extras) {
+  // As a local it goes when the body fails, and not only with the generator.
+  lease from = std::move(given);
+  if (!first.empty()) co_yield std::move(first);
+  for (bool more = true; more;) {
+    body_piece piece = co_await from->read_piece(extras->read_at_once);
+    more = !piece.is_last;
+    if (!more) from.release();
+    for (const field each : piece.trailers) extras->trailers.add(each.name, each.value);
+    if (!piece.content.empty()) co_yield std::move(piece.content);
+  }
+}
+
+// In the order in which they were applied. False if one is unknown.
+bool add_codings(std::string_view list, std::vector<coding>& to) {
+  constexpr std::size_t most_codings = 5;
+  while (!list.empty()) {
+    const std::string name = lowered(trimmed(take_until(list, ',')));
+    if (name.empty() || name == "identity") continue;
+    if (name != "gzip" && name != "x-gzip" && name != "deflate") return false;
+    to.push_back(name == "deflate" ? coding::deflate : coding::gzip);
+  }
+  return to.size() <= most_codings;
+}
+
+void decode(client_response& got, std::string_view transfer_codings, bool asked_for_gzip) {
+  std::vector<coding> codings;
+  if (asked_for_gzip && got.headers.contains("Content-Encoding") && got.body.size() != 0) {
+    bool are_known = true;
+    for (const std::string_view list : got.headers.get_all("Content-Encoding"))
+      are_known = are_known && add_codings(list, codings);
+    if (!are_known) codings.clear();
+    if (!codings.empty()) got.headers.remove("Content-Encoding").remove("Content-Length");
+  }
+  if (!add_codings(transfer_codings, codings))
+    throw std::system_error(errc::unsupported_coding, "read " + quote(transfer_codings));
+  for (const coding each : std::views::reverse(codings))
+    body_access::replace(got.body, decode_chunks(got.body.chunks(), each), std::nullopt);
+}
+
+client_response take_response(response_head head, std::shared_ptr<call> made,
+                              const outgoing& request, const client_options& options) {
+  client_response got{
+      {head.status, std::move(head.fields), {}}, request.to.to_string(), head.version};
+  if (head.first.is_last) {
+    got.body = std::move(head.first.content);
+    if (!head.first.trailers.empty()) got.body.trailers() = std::move(head.first.trailers);
+  } else {
+    body_access::replace(got.body,
+                         rest_of_body(std::move(head.first.content), lease(std::move(made)),
+                                      body_access::extras(got.body)),
+                         head.length);
+  }
+  decode(got, head.transfer_codings, request.asks_for_gzip);
+  body_access::set_limit(got.body, options.max_body_bytes);
+  return got;
+}
+
+bool is_safe_to_repeat(std::string_view method) noexcept {
+  return method == "GET" || method == "HEAD" || method == "OPTIONS" || method == "TRACE";
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> outgoing::stated_length() const noexcept {
+  const std::optional<std::uint64_t> size = content->size();
+  if (fields.contains("Content-Length")) return size;
+  const bool expects_body = method == "POST" || method == "PUT" || method == "PATCH";
+  return size != 0 || expects_body ? size : std::nullopt;
+}
+
+outgoing prepare(client_request given, const client_options& options) {
+  const std::optional<duration> total =
+      given.total_timeout ? given.total_timeout : options.total_timeout;
+  outgoing made{std::move(given.method), url(given.url), std::move(given.headers),
+                std::allocate_shared<body>(weft::detail::cached_allocator<body>(),
+                                           std::move(given.body)),
+                total ? total->after(now()) : time_point::max()};
+  if (!made.to.credentials().empty() && !made.fields.contains("Authorization"))
+    made.fields.add("Authorization", basic_authorization(made.to));
+  made.asks_for_gzip = options.decompress && made.method != "HEAD" &&
+                       !made.fields.contains("Accept-Encoding") && !made.fields.contains("Range");
+  return made;
+}
+
+task<client_response> round_trip(std::shared_ptr<connection_pool> pool, const outgoing& request,
+                                 std::optional<switched_connection>* switched) {
+  constexpr int most_refusals = 8;
+  bool may_reuse = true;
+  for (int refusals = 0;;) {
+    auto made = std::allocate_shared<call>(weft::detail::cached_allocator<call>(),
+                                           co_await pool->begin(request, may_reuse), pool->options,
+                                           request.end);
+    result<response_head> head = co_await attempt(made->begin(request));
+    if (head && head->status == 101) {
+      switched->emplace(made->over().take_connection());
+      co_return client_response{{101, std::move(head->fields)}, request.to.to_string()};
+    }
+    if (head) co_return take_response(std::move(*head), std::move(made), request, pool->options);
+
+    if (body_access::whole(*request.content) == nullptr) head.value();
+    if (head.error() == errc::refused && ++refusals <= most_refusals) {
+      // After a GOAWAY the next connection will take it, but a server that is busy needs time.
+      const auto pause = std::chrono::milliseconds(5 << refusals);
+      if (refusals > 2) co_await sleep(wait_limits{pause, request.end}.next());
+      continue;
+    }
+    // The socket's own ETIMEDOUT means a dead connection, and not a slow server.
+    if (!std::exchange(may_reuse, false) || !is_safe_to_repeat(request.method) ||
+        !made->over().found_it_stale() || head.error() == weft::detail::timeout_code())
+      head.value();
+  }
+}
+
+}  // namespace weft::http::detail
