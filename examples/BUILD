@@ -8,6 +8,8 @@ EXTRA_DEPS = {
     "sqlite_server": ["@sqlite3"],
     "fetch": ["//:http"],
     "http_server": ["//:http"],
+    "reverse_proxy": ["//:http"],
+    "web_chat": ["//:http"],
 }
 
 [

@@ -3,18 +3,18 @@
 //   tools/run http_server --root docs
 //   curl -N http://127.0.0.1:8080/count/5
 //
-// SIGINT or SIGTERM ends it once the requests under way have been answered.
+// SIGINT or SIGTERM ends it once the requests under way have been answered. SIGHUP has it
+// read its certificate again.
 #include <weft/io/http.h>
 #include <weft/weft.h>
 
 #include <charconv>
 #include <chrono>
-#include <cstdio>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "examples/command_line.h"
+#include "examples/web_server.h"
 
 namespace {
 
@@ -66,39 +66,12 @@ http::router make_routes(const std::optional<std::string>& root) {
   return routes;
 }
 
-weft::tls_server load_tls(const std::string& certificate, const std::string& key) {
-  return weft::tls_server({weft::pem::file(certificate), weft::pem::file(key)});
-}
-
-weft::task<> serve(std::string where, http::router routes, http::server_options options) {
-  example::raise_descriptor_limit();
-  weft::signal_set stop{SIGINT, SIGTERM};
-  auto listener = weft::tcp_listener::bind(where);
-  std::printf("listening on %s://%s\n", options.tls ? "https" : "http",
-              listener.local_address().to_string().c_str());
-  (void)std::fflush(stdout);
-
-  const auto until_stopped = [&stop]() -> weft::task<> {
-    co_await stop.next();
-    // A second signal has its usual effect, and so does not wait for slow clients.
-    stop.close();
-  };
-  co_await weft::when_any(http::serve(listener, routes, options), until_stopped());
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
   example::command_line line(argc, argv,
                              "[--listen 127.0.0.1:8080] [--root DIR] [--cert FILE --key FILE]");
-  const std::string listen = line.option("--listen", "127.0.0.1:8080");
+  const example::web_options options(line);
   const auto root = line.option("--root");
-  const auto certificate = line.option("--cert");
-  const auto key = line.option("--key");
-  line.require(certificate.has_value() == key.has_value(), "--cert and --key go together");
-  return line.run([&] {
-    http::server_options options;
-    if (certificate && key) options.tls = load_tls(*certificate, *key);
-    return serve(listen, make_routes(root), std::move(options));
-  });
+  return line.run([&] { return example::serve_until_stopped(options, make_routes(root)); });
 }

@@ -94,5 +94,6 @@ void end_connection(handle socket) noexcept;
 
 // That of the calling G's runtime, or else the kernel.
 io_system& current_system() noexcept;
+inline bool is_simulated() noexcept { return &current_system() != &kernel_system(); }
 
 }  // namespace weft::detail

@@ -26,6 +26,14 @@ int status_for_fault(std::error_code code) noexcept {
   return 400;
 }
 
+bool is_request_fault(const failure& why) noexcept try {
+  why.raise();
+} catch (const request_fault&) {
+  return true;
+} catch (...) {
+  return false;
+}
+
 std::optional<response> response_meant_by(const failure& why) {
   if (!why.is_error()) return std::nullopt;
   try {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <system_error>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/io_system.h>
@@ -123,9 +124,10 @@ task<> transport::close() {
     co_await close_when_acknowledged(socket(), own_->stall_limit.value_or(linger_stall_limit));
 }
 
-void transport::abort() {
+void transport::abort() noexcept try {
   abandon_output();
   bottom().reset();
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it was closed already
 }
 
 }  // namespace weft::detail

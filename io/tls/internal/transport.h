@@ -76,7 +76,7 @@ class transport {
     if (socket()) socket()->abandon_output();
   }
   // Where the stream can, makes sure that the peer will not take its closing for a proper end.
-  void abort();
+  void abort() noexcept;
 
  private:
   struct interface : erased_stream {

@@ -134,7 +134,9 @@ http::client_options trusting() {
 }
 
 TEST_CASE_FIXTURE(fixture, "a connection is used again once its body has been read, over TLS too") {
-  web = http::client(trusting());
+  http::client_options options = trusting();
+  options.http2 = http::http2_use::never;
+  web = http::client(options);
   for (const std::string& origin : {serve(), serve(secured())}) {
     CAPTURE(origin);
     const std::string port = text(web.get(origin + "/port"));
@@ -291,7 +293,7 @@ TEST_CASE_FIXTURE(fixture,
   CHECK(error(from(ok + "Content-Length: 1\r\nContent-Length: 2\r\n\r\nab")) ==
         http::errc::malformed);
   CHECK(error(from("HTTP/1.1 101 Switching Protocols\r\n\r\n")) == http::errc::malformed);
-  CHECK(error(from(ok + "Transfer-Encoding: gzip\r\n\r\nx")) == http::errc::unsupported_coding);
+  CHECK(error(from(ok + "Transfer-Encoding: br\r\n\r\nx")) == http::errc::unsupported_coding);
   CHECK(error(from(ok + "A: " + std::string(70'000, 'a'))) == http::errc::header_too_large);
 }
 
@@ -312,7 +314,7 @@ WEFT_SIM_TEST_CASE("a status line may end right after its code, however the byte
     CHECK(got == "a\nb");
   }
   for (const char* const bad : {"HTTP/1.1 2x0\r\n\r\n", "HTTP/1.1 20\r\n\r\n",
-                                "HTTP/1.1 2000\r\n\r\n", "HTTP/1.1 200\n\n"}) {
+                                "HTTP/1.1 2000\r\n\r\n", "HTTP/1.1 099\n\n"}) {
     const auto refused = co_await attempt(web.get(in_two_pieces(bad, 0)));
     CHECK(refused.error() == http::errc::malformed);
   }

@@ -92,7 +92,18 @@ TEST_CASE("a URL is taken apart and put in normal form") {
     CAPTURE(bad);
     CHECK_THROWS_AS(http::url{bad}, std::invalid_argument);
   }
-  CHECK_THROWS_WITH(http::url("http://me:secret@h/"), Contains("Authorization"));
+}
+
+TEST_CASE("a URL may be pasted as it is") {
+  CHECK(http::url(" \thttp://h/a{b}[1]?q={\"n\":1}|^&p=100%&e=%7e\r\n").target() ==
+        "/a%7Bb%7D%5B1%5D?q=%7B%22n%22:1%7D%7C%5E&p=100%25&e=%7e");
+  const http::url with_user("http://me:p%40ss@word@h/");
+  CHECK(with_user.credentials() == "me:p@ss@word");
+  CHECK(with_user.to_string() == "http://h/");
+  CHECK_THROWS_WITH(http::url("ftp://me:secret@h/"), Contains("\"...@h/\""));
+  CHECK_THROWS_WITH(http::url("http://bücher.test/"), Contains("Punycode"));
+  CHECK_THROWS_AS(http::url("http://good.test\\@evil.test/"), std::invalid_argument);
+  CHECK_THROWS_AS(request("GET", "http://me@h/"), std::invalid_argument);
 }
 
 TEST_CASE("references resolve as RFC 3986 says") {

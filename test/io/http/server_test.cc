@@ -148,7 +148,7 @@ TEST_CASE_FIXTURE(fixture,
            "GET /hello HTTP/1.1\r\nHost: a/b\r\n\r\n",
            "GET /hello HTTP/1.1\nHost: h\n\n",
            "GET /a/../hello" + host + "\r\n",
-           "PRI * HTTP/2.0\r\n\r\n"}) {
+           "GET / HTTP/2.0\r\n\r\n"}) {
     CAPTURE(bad);
     CHECK(outline(ask(std::string(get_hello).append(bad).append(get_hello), false)) ==
           "200 400 close");

@@ -169,6 +169,38 @@ TEST_CASE("ALPN takes the server's best protocol, and fails if there is none in 
   CHECK(meet(options, server).client.error() == tls_errc::refused);
 }
 
+TEST_CASE("a client resumes its session, until the server's certificate is replaced") {
+  for (const tls_version oldest : {tls_version::v1_2, tls_version::v1_3}) {
+    tls_server server = local_server({.min_version = oldest});
+    const tls_server copy = server;
+    const auto visit = [&](const tls_client& client, const std::string& host = "localhost") {
+      auto raw = memory_stream::pair();
+      const auto both = [&] {
+        return when_all(greet(client.handshake(std::move(raw.first), host)),
+                        greet(copy.handshake(std::move(raw.second))));
+      };
+      return std::get<0>(run(both, test::one_thread));
+    };
+    const tls_client client(trusting());
+    CHECK_FALSE(visit(client).resumed);
+    for (int i = 0; i < 2; ++i) CHECK(visit(client).resumed);
+    CHECK(visit(client).peer_subject == "CN=localhost");
+    CHECK_THROWS_WITH(visit(client, "other.test"), Contains("another name"));
+
+    const certificate renewed = test_authority().issue("renewed", "DNS:localhost");
+    CHECK_THROWS_AS(server.replace_identity({renewed.public_part(), pem::text("")}),
+                    std::invalid_argument);
+    CHECK(visit(client).resumed);
+    server.replace_identity(renewed.identity());
+    CHECK(visit(client).peer_subject == "CN=renewed");
+
+    tls_client_options never = trusting();
+    never.resume_sessions = false;
+    const tls_client forgetful(never);
+    for (int i = 0; i < 2; ++i) CHECK_FALSE(visit(forgetful).resumed);
+  }
+}
+
 TEST_CASE("a server can require a client certificate, under every name") {
   const certificate staff("staff");
   tls_server_options options{

@@ -25,7 +25,8 @@ failure while_sending(std::error_code code) {
 }  // namespace
 
 call::~call() {
-  if (is_own_fault_) report_error("the body of a request failed after its response", unsent_);
+  const bool was_unwanted = is_stopped_ && unsent_.code() == std::errc::operation_canceled;
+  if (is_own_fault_ && !was_unwanted) report_error("the body of a request failed after its response", unsent_);
 }
 
 void call::finish_half() {

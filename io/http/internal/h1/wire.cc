@@ -83,7 +83,7 @@ task<body_piece> wire::read_content(wait_limits wait, std::size_t at_once) {
     if (piece.content.size() != before) until = wait.next();
     const bool more = co_await receive(until);
     // A reset is told only once. If a write met it, reading finds what looks like the end.
-    if (!more && (failed() || !message.end_of_input())) fail(errc::truncated);
+    if (!more && (stream.is_broken() || failed() || !message.end_of_input())) fail(errc::truncated);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/io/driver/internal/io_system.h>
 #include <weft/io/http/internal/h2/session.h>
 #include <weft/io/http/internal/interrupt_slot.h>
 #include <weft/io/http/internal/server/dispatch.h>
@@ -55,6 +56,7 @@ class server_session final : public session, listed_connection {
   service& with_;
   const tls_session* secure_;
   const address client_;
+  const bool is_simulated_ = weft::detail::is_simulated();
   scope* handlers_ = nullptr;
   std::vector<std::shared_ptr<request_stream>> fresh_;  // the reader's: their Gs are to be started
   std::size_t running_ = 0;                             // under the lock

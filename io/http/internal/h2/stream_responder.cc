@@ -1,6 +1,7 @@
 // The G of one request on a server's connection of HTTP/2.
 #include <array>
 #include <charconv>
+#include <chrono>
 #include <utility>
 
 #include <weft/io/http/errors.h>
@@ -24,6 +25,11 @@ class decimal {
   std::array<char, 20> digits_;
   const char* end_;
 };
+
+// The length of a compressed date depends on its digits, so a run with real ones would not replay.
+std::string date_in_simulation() {
+  return format_date(std::chrono::floor<std::chrono::seconds>(now().time_since_epoch()).count());
+}
 
 }  // namespace
 
@@ -60,7 +66,9 @@ class server_session::stream_responder final : body_source {
     field_list fields;
     fields.add(":status", status.text());
     fields.add_all(answer.headers);
-    if (!answer.headers.contains("Date")) fields.add("date", present_date_text());
+    const std::string simulated_date = on_.is_simulated_ ? date_in_simulation() : std::string();
+    if (!answer.headers.contains("Date"))
+      fields.add("date", on_.is_simulated_ ? simulated_date : present_date_text());
     if (framing.describes_body && framing.length) fields.add("content-length", length.text());
     const bool is_whole = !framing.sends_body || (body_access::whole(answer.body) != nullptr &&
                                                   !body_access::has_trailers(answer.body));
@@ -94,7 +102,7 @@ class server_session::stream_responder final : body_source {
     const bool is_peers_fault = stream_.broken && stream_.broken.code() != errc::header_too_large;
     const std::uint64_t sent = stream_.sent;
     hold.unlock();
-    if (why.is_error() && !is_peers_fault) report("the response", asked, why);
+    if (why.is_error() && !is_peers_fault && !is_request_fault(why)) report("the response", asked, why);
     log.end(asked, sent, !why);
   }
 
