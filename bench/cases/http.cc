@@ -25,6 +25,22 @@ http::response compute_for_a_millisecond(http::request&) {
   return http::text("done");
 }
 
+weft::async_generator<http::server_event> sixteen_events() {
+  for (int i = 0; i < 16; ++i) co_yield {.data = std::string(100, 'x')};
+}
+
+weft::task<http::response> count_uploaded(http::request& asked) {
+  std::size_t size = 0;
+  for (auto parts = asked.parts(); auto part = co_await parts.next();)
+    for (auto pieces = part->body.chunks(); const auto piece = co_await pieces.next();)
+      size += piece->size();
+  co_return http::text(std::to_string(size));
+}
+
+weft::task<> echo_messages(http::websocket peer) {
+  while (const auto message = co_await peer.receive()) co_await peer.send(*message);
+}
+
 weft::task<> serve_site(weft::tcp_listener& listener, http::server_options options) {
   http::router routes;
   routes.get("/", [](http::request&) { return http::text("Hello, World!"); });
@@ -41,6 +57,10 @@ weft::task<> serve_site(weft::tcp_listener& listener, http::server_options optio
     co_await weft::sleep(1ms);
     co_return http::text("Hello, World!");
   });
+  routes.get("/events", [](http::request& asked) { return http::events(asked, sixteen_events()); });
+  routes.post("/upload", count_uploaded);
+  routes.get("/ws", [](http::request& asked) { return http::websocket::accept(asked, echo_messages); });
+  routes.get("/gzip/{path...}", http::wrap(http::static_files("www"), http::compress()));
   routes.get("/compute", compute_for_a_millisecond);
   routes.get("/www/{path...}", http::static_files("www"));
   return http::serve(listener, std::move(routes), std::move(options));
@@ -66,12 +86,15 @@ weft::task<> serve_readable(weft::tcp_listener& listener) {
   return listener.serve(bench::echo_when_readable);
 }
 
+weft::task<> serve_echo(weft::tcp_listener& listener) { return listener.serve(bench::echo); }
+
 // Asks the server that the driver has started.
-task fetch(const char* path, int64_t at_once, int64_t count) {
+task fetch(const char* path, int64_t at_once, int64_t count,
+ http::http2_use http2 = http::http2_use::never) {
   const char* const port = std::getenv("PORT");  // NOLINT(concurrency-mt-unsafe)
   if (port == nullptr) throw std::invalid_argument("PORT is not set");
   const std::string url = std::string("http://127.0.0.1:") + port + path;
-  const http::client web;
+  const http::client web({.http2 = http2, .proxies = http::proxy_options()});
   co_return co_await sum_of(at_once, [&]() -> task {
     int64_t bytes = 0;
     for (int64_t i = 0; i < count / at_once; ++i) {
@@ -82,15 +105,23 @@ task fetch(const char* path, int64_t at_once, int64_t count) {
   });
 }
 
+constexpr auto known = http::http2_use::prior_knowledge;
+
 const auto http_cases = std::to_array<timed_case>({
     {"http", serve_plain},
     {"http_crowd", serve_crowd},
     {"http_shedding", serve_shedding},
     {"https", serve_secure},
+    {"http2", serve_plain},
+    {"https2", serve_secure},
+    {"echo", serve_echo},
     {"echo_readable", serve_readable},
     {"http_client/one", +[](int64_t count) { return fetch("/", 1, count); }},
     {"http_client/fifty", +[](int64_t count) { return fetch("/", 50, count); }},
     {"http_client/1m", +[](int64_t count) { return fetch("/www/1m.bin", 1, count); }},
+    {"http2_client/one", +[](int64_t count) { return fetch("/", 1, count, known); }},
+    {"http2_client/fifty", +[](int64_t count) { return fetch("/", 50, count, known); }},
+    {"http2_client/1m", +[](int64_t count) { return fetch("/www/1m.bin", 1, count, known); }},
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 A name is CASE or CASE/VARIANT. bench/cases has them for weft, and bench/peers for the others.
 """
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -58,7 +59,8 @@ class Loop(Case):
     floor: bool = False
     # Where most of the time is spent waiting, its CPU time counts in place of the time that passed.
     cpu: bool = False
-    needs_server: bool = False
+    # What nginx is to be for it: "http" or "http2".
+    server: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,36 @@ class Load(Case):
 
 
 @dataclass(frozen=True)
+class Streams(Load):
+    """The same by h2load, with so many requests at once on each connection. h2o runs if nginx does."""
+    connections: int = 16
+    streams: int = 32
+    server: str = "http2"
+
+
+@dataclass(frozen=True)
+class Messages(Case):
+    """A WebSocket's text is echoed on 64 connections. The floor is weft's own echo over TCP."""
+    size: int = MESSAGE
+
+
+@dataclass(frozen=True)
 class Idle(Case):
     """Resident bytes for each open connection."""
     server: str = "http"
     nginx: bool = True
+    websocket: bool = False
 
 
 def content(size: int) -> bytes:
     """What the files and the uploads hold."""
     return (bytes(range(33, 126)) * (size // 93 + 1))[:size]
 
+
+RECORDS = json.dumps([{"id": i, "name": f"user{i * 7919 % 1000}", "score": i * i % 977}
+                      for i in range(300)]).encode()
+FORM = (b'--boundary\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n'
+        + content(MB) + b"\r\n--boundary--\r\n")
 
 BROWSER = {
     "User-Agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) "
@@ -238,14 +260,44 @@ HTTP = [
     Load("https/1m", "a static file over TLS, on 8 connections", path="/www/1m.bin",
          answer=content(MB), connections=8, server="https"),
     Loop("http_client/one", "GET / from nginx", POLLERS, times(len(HELLO)), 100, cpu=True,
-         needs_server=True),
+         server="http"),
     Loop("http_client/fifty", "from 50 Gs at once", PROCS, times(len(HELLO)), 500, cpu=True,
-         needs_server=True),
+         server="http"),
     Loop("http_client/1m", "a body of 1 MB, as a string", answer=times(MB), step=10, cpu=True,
-         needs_server=True),
+         server="http"),
     Idle("idle_http", "one of 5,000 connections between requests"),
     Idle("idle_tcp", "one of 5,000 that await readable(); in Go, a read of 1 KB",
          server="echo_readable", nginx=False),
 ]
 
-CASES: list[Case] = [*SYNC, *TASKS, *PIPELINES, *FILES, *STREAMS, *HTTP]
+WEB = [
+    Streams("http2/hello", "GET /, 32 at once on each of 16 connections", IO),
+    Streams("http2/one_at_a_time", "one at a time on each of 64", connections=64, streams=1),
+    Streams("http2/browser", "32 at once, with a browser's headers",
+            headers={name: value for name, value in BROWSER.items() if name != "Connection"}),
+    Streams("http2/tls", "GET / over TLS", server="https2"),
+    Streams("http2_body/file", "a static file of 100 KB over TLS", path="/www/100k.bin",
+            answer=content(100 * KB), streams=8, server="https2"),
+    Streams("http2_body/post", "1 KB, echoed", path="/echo", body=content(KB), answer=content(KB),
+            nginx=False),
+    Streams("http2_body/stream", "16 chunks of 1 KB", path="/stream", answer=b"x" * 16 * KB,
+            nginx=False),
+    Loop("http2_client/one", "GET / from nginx", POLLERS, times(len(HELLO)), 100, cpu=True,
+         server="http2"),
+    Loop("http2_client/fifty", "from 50 Gs at once", PROCS, times(len(HELLO)), 500, cpu=True,
+         server="http2"),
+    Loop("http2_client/1m", "a body of 1 MB, as a string", answer=times(MB), step=10, cpu=True,
+         server="http2"),
+    Messages("websocket/small", "64 bytes there and back", IO),
+    Messages("websocket/large", "16 KB there and back", size=16 * KB),
+    Idle("idle_websocket", "one of 5,000 that await receive()", websocket=True),
+    Load("http_gzip", "a file of 14 KB of JSON, compressed at level 4", path="/gzip/records.json",
+         answer=RECORDS, headers={"Accept-Encoding": "gzip"}),
+    Load("http_upload", "a multipart form of 1 MB, on 8 connections", path="/upload", body=FORM,
+         answer=str(MB).encode(), connections=8, nginx=False,
+         headers={"Content-Type": "multipart/form-data; boundary=boundary"}),
+    Load("http_events", "a response of 16 server-sent events", path="/events",
+         answer=(b"data: " + b"x" * 100 + b"\n\n") * 16, nginx=False),
+]
+
+CASES: list[Case] = [*SYNC, *TASKS, *PIPELINES, *FILES, *STREAMS, *HTTP, *WEB]

@@ -17,6 +17,9 @@ EVERYDAY_PEERS = ROOT / "build/peers"
 NOT_IMPLEMENTED = 3
 ON_SERVER_CORE = ["taskset", "-c", "0"]
 ON_CLIENT_CORE = ["taskset", "-c", "1"]
+GET = b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
+UPGRADE = (b"GET /ws HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+           b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n")
 
 
 class Server(NamedTuple):
@@ -43,7 +46,8 @@ def raise_descriptor_limit() -> int:
 
 def environment(procs: int) -> dict[str, str]:
     # A system's settings may choose another key exchange than X25519, which the Go side uses.
-    return {**os.environ, "PROCS": str(procs), "GOMAXPROCS": str(procs), "OPENSSL_CONF": os.devnull}
+    return {**os.environ, "PROCS": str(procs), "GOMAXPROCS": str(procs), "OPENSSL_CONF": os.devnull,
+            "NODE_PATH": "/usr/share/nodejs"}
 
 
 def client(*command: object) -> str:
@@ -92,13 +96,13 @@ def resident_bytes(pid: int) -> int:
     return sum(int(re.findall(r"Rss: +(\d+) kB", text)[0]) * 1024 for text in summaries)
 
 
-def idle_bytes(server: Server, connections: int) -> float:
+def idle_bytes(server: Server, connections: int, request: bytes = GET) -> float:
     """The server's resident bytes per connection that has had one answer and is left open."""
     with ExitStack() as still_open:
         def visit() -> None:
             peer = socket.create_connection(("127.0.0.1", server.port), timeout=10)
             still_open.enter_context(peer)
-            peer.sendall(b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            peer.sendall(request)
             if not peer.recv(1024):
                 sys.exit("the server closed a connection that was to stay idle")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from .catalogue import Case, Idle, Load, Loop, Way
-from .measure import FLOOR, GO, NGINX, WEFT
+from .catalogue import Case, Idle, Loop, Way
+from .measure import FLOOR, GO, H2O, NGINX, NODE, WEFT
 
-HEADINGS = ["case", "run as", "unit", WEFT, GO, NGINX, "ratio", FLOOR, "of floor"]
+PEERS = (GO, NGINX, H2O, NODE)
+HEADINGS = ["case", "run as", "unit", WEFT, *PEERS, "ratio", FLOOR, "of floor"]
 TEXT_COLUMNS = 3
 
 
@@ -21,7 +22,7 @@ class Row(NamedTuple):
     @property
     def ratio(self) -> float:
         """The best peer's figure divided by weft's."""
-        best = min(self.figures[peer] for peer in (GO, NGINX) if peer in self.figures)
+        best = min(self.figures[peer] for peer in PEERS if peer in self.figures)
         return best / self.figures[WEFT]
 
 
@@ -32,7 +33,7 @@ def is_behind(ratio: float) -> bool:
 def unit_of(case: Case) -> str:
     if isinstance(case, Idle):
         return "bytes"
-    return "ns CPU" if isinstance(case, Load) or (isinstance(case, Loop) and case.cpu) else "ns"
+    return "ns" if isinstance(case, Loop) and not case.cpu else "ns CPU"
 
 
 def number(figure: float | None) -> str:
@@ -44,7 +45,7 @@ def cells(row: Row, markdown: bool) -> list[str]:
     if markdown:
         name, ratio = f"`{name}`", f"**{ratio}**" if is_behind(row.ratio) else ratio
     return [name, str(row.way), unit_of(row.case),
-            *(number(row.figures.get(program)) for program in (WEFT, GO, NGINX)), ratio,
+            *(number(row.figures.get(program)) for program in (WEFT, *PEERS)), ratio,
             number(floor), f"{floor / row.figures[WEFT]:.2f}" if floor else ""]
 
 

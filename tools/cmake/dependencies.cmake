@@ -26,6 +26,24 @@ else()
   set(weft_has_openssl ${WEFT_WITH_TLS})
 endif()
 
+if(WEFT_WITH_HTTP AND NOT TARGET ZLIB::ZLIB)
+  find_package(ZLIB QUIET)
+endif()
+
+if(WEFT_WITH_HTTP AND WEFT_WITH_HTTP2)
+  include("${CMAKE_CURRENT_LIST_DIR}/nghttp2.cmake")
+  find_path(WEFT_NGHTTP2_INCLUDE_DIR nghttp2/nghttp2.h)
+  mark_as_advanced(WEFT_NGHTTP2_INCLUDE_DIR)
+  if(TARGET weft::nghttp2 AND WEFT_NGHTTP2_INCLUDE_DIR)
+    # The last that weft needs came with 1.50.
+    file(STRINGS "${WEFT_NGHTTP2_INCLUDE_DIR}/nghttp2/nghttp2.h" weft_is_recent
+      REGEX nghttp2_option_set_no_rfc9113_leading LIMIT_COUNT 1)
+    if(weft_is_recent)
+      set(weft_has_nghttp2 ON)
+    endif()
+  endif()
+endif()
+
 find_path(WEFT_BOOST_INCLUDE_DIR boost/beast/http/basic_parser.hpp
   HINTS ${BOOST_ROOT} ENV BOOST_ROOT PATH_SUFFIXES include)
 mark_as_advanced(WEFT_LIBURING_INCLUDE_DIR WEFT_BOOST_INCLUDE_DIR)

@@ -23,6 +23,10 @@ endif()
 if(NOT BUILD_SHARED_LIBS)
   set(pc_requires_weft "liburing >= 2.3")
   set(pc_requires_tls openssl)
+  set(pc_requires_http zlib)
+  if(weft_has_nghttp2)
+    list(APPEND pc_requires_http libnghttp2)
+  endif()
 endif()
 
 foreach(component IN LISTS weft_components)
@@ -61,4 +65,5 @@ install(
     "${PROJECT_BINARY_DIR}/package/weft-config.cmake"
     "${PROJECT_BINARY_DIR}/package/weft-config-version.cmake"
     "${CMAKE_CURRENT_LIST_DIR}/liburing.cmake"
+    "${CMAKE_CURRENT_LIST_DIR}/nghttp2.cmake"
   DESTINATION "${package_dir}")
