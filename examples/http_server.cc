@@ -1,4 +1,5 @@
-// A web server of HTTP/1.1 and HTTP/2 with a few routes, and optionally a directory of files and TLS.
+// A web server of HTTP/1.1 and HTTP/2 with a few routes, and optionally a directory of files and
+// TLS.
 //
 //   tools/run http_server --root docs
 //   curl -N http://127.0.0.1:8080/count/5

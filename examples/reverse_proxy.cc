@@ -46,7 +46,8 @@ weft::task<http::response> forward(const http::client& web, std::string url, htt
 
 int main(int argc, char** argv) {
   example::command_line line(
-      argc, argv, "--to URL [--http2] [--ca FILE] [--listen 127.0.0.1:8080] [--cert FILE --key FILE]",
+      argc, argv,
+      "--to URL [--http2] [--ca FILE] [--listen 127.0.0.1:8080] [--cert FILE --key FILE]",
       {"--http2"});
   const example::web_options options(line);
   const auto to = line.option("--to");

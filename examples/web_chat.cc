@@ -128,8 +128,8 @@ weft::task<http::response> share_files(rooms& all, uploads& files, http::request
   for (auto parts = asked.parts(); auto part = co_await parts.next();) {
     if (part->filename.value_or("").empty()) continue;
     const std::string saved = co_await files.save(part->body);
-    all.tell(std::string(asked.param("room")),
-             "shared\n" + name_in(asked) + '\n' + saved + ' ' + http::percent_encode(*part->filename));
+    all.tell(std::string(asked.param("room")), "shared\n" + name_in(asked) + '\n' + saved + ' ' +
+                                                   http::percent_encode(*part->filename));
   }
   co_return http::response{204};
 }
@@ -145,7 +145,8 @@ weft::task<> serve(example::web_options options) {
                           http::websocket peer) { return take_part(all, room, name, peer); };
     return http::websocket::accept(asked, talk, {.max_message_bytes = most_message_bytes});
   });
-  routes.post("/rooms/{room}/files", [&](http::request& asked) { return share_files(all, files, asked); });
+  routes.post("/rooms/{room}/files",
+              [&](http::request& asked) { return share_files(all, files, asked); });
   routes.get("/files/{name...}", http::static_files(files.folder()));
   co_await example::serve_until_stopped(options, routes);
 }

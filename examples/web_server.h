@@ -44,7 +44,8 @@ inline weft::task<> serve_until_stopped(web_options given, weft::http::router ro
     while (co_await signals.next() == SIGHUP && options.tls) {
       const auto renewed = co_await weft::attempt(
           weft::blocking([&] { options.tls->replace_identity(given.identity()); }));
-      std::printf("%s\n", renewed ? "read the certificate again" : renewed.failure().message().c_str());
+      std::printf("%s\n",
+                  renewed ? "read the certificate again" : renewed.failure().message().c_str());
       (void)std::fflush(stdout);
     }
     // A second signal has its usual effect, and so does not wait for slow clients.

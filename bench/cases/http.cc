@@ -59,7 +59,8 @@ weft::task<> serve_site(weft::tcp_listener& listener, http::server_options optio
   });
   routes.get("/events", [](http::request& asked) { return http::events(asked, sixteen_events()); });
   routes.post("/upload", count_uploaded);
-  routes.get("/ws", [](http::request& asked) { return http::websocket::accept(asked, echo_messages); });
+  routes.get("/ws",
+             [](http::request& asked) { return http::websocket::accept(asked, echo_messages); });
   routes.get("/gzip/{path...}", http::wrap(http::static_files("www"), http::compress()));
   routes.get("/compute", compute_for_a_millisecond);
   routes.get("/www/{path...}", http::static_files("www"));
@@ -90,7 +91,7 @@ weft::task<> serve_echo(weft::tcp_listener& listener) { return listener.serve(be
 
 // Asks the server that the driver has started.
 task fetch(const char* path, int64_t at_once, int64_t count,
- http::http2_use http2 = http::http2_use::never) {
+           http::http2_use http2 = http::http2_use::never) {
   const char* const port = std::getenv("PORT");  // NOLINT(concurrency-mt-unsafe)
   if (port == nullptr) throw std::invalid_argument("PORT is not set");
   const std::string url = std::string("http://127.0.0.1:") + port + path;

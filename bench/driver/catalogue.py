@@ -89,6 +89,7 @@ class Streams(Load):
 class Messages(Case):
     """A WebSocket's text is echoed on 64 connections. The floor is weft's own echo over TCP."""
     size: int = MESSAGE
+    floor: bool = False
 
 
 @dataclass(frozen=True)
@@ -288,7 +289,7 @@ WEB = [
          server="http2"),
     Loop("http2_client/1m", "a body of 1 MB, as a string", answer=times(MB), step=10, cpu=True,
          server="http2"),
-    Messages("websocket/small", "64 bytes there and back", IO),
+    Messages("websocket/small", "64 bytes there and back", IO, floor=True),
     Messages("websocket/large", "16 KB there and back", size=16 * KB),
     Idle("idle_websocket", "one of 5,000 that await receive()", websocket=True),
     Load("http_gzip", "a file of 14 KB of JSON, compressed at level 4", path="/gzip/records.json",

@@ -32,7 +32,7 @@ class Entrant(NamedTuple):
 
 def entrants(case: Case, way: Way) -> list[Entrant]:
     if isinstance(case, Messages):
-        return [Entrant(WEFT, way), Entrant(NODE, Way()), Entrant(FLOOR, way)]
+        return [Entrant(WEFT, way), Entrant(NODE, Way()), *[Entrant(FLOOR, way)] * case.floor]
     if isinstance(case, Idle) and case.websocket:
         return [Entrant(WEFT, way), Entrant(NODE, Way())]
     go_form = "thread" if way.form == "thread" else "task"

@@ -43,6 +43,7 @@ http {{
 H2O_SETTINGS = """
 num-threads: {workers}
 max-connections: 16000
+error-log: h2o.log
 listen: {{host: 127.0.0.1, port: {port}{tls}}}
 hosts:
   default:

@@ -6,6 +6,7 @@
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/file_part.h>
 #include <weft/io/stream/internal/chunk_reader.h>
+#include <weft/sched/executor/when_all.h>
 
 namespace weft::http {
 namespace {
@@ -24,12 +25,12 @@ async_generator<std::string> in_pieces(std::shared_ptr<detail::file_part> rest) 
 
 async_generator<std::string> slices_of(std::string_view whole) {
   constexpr std::size_t most = 64 * 1024;
-  for (std::size_t at = 0; at < whole.size(); at += most) co_yield std::string(whole.substr(at, most));
+  for (std::size_t at = 0; at < whole.size(); at += most)
+    co_yield std::string(whole.substr(at, most));
 }
 
-async_generator<std::string> with_fields(
-    std::function<async_generator<std::string>(headers&)> make,
-    std::shared_ptr<detail::body_extras> extras) {
+async_generator<std::string> with_fields(std::function<async_generator<std::string>(headers&)> make,
+                                         std::shared_ptr<detail::body_extras> extras) {
   co_yield yield_from(make(extras->trailers));
 }
 
@@ -53,7 +54,14 @@ async_generator<std::string> exactly(std::uint64_t declared, async_generator<std
   co_yield std::move(last);
 }
 
+task<> until_set(const event& end, task<> work) { co_await when_any(std::move(work), end.wait()); }
+
 }  // namespace
+
+task<> detail::body_access::until_its_end(const body& of, task<> sending) {
+  if (of.extras_ == nullptr || of.extras_->ends_at == nullptr) return sending;
+  return until_set(*of.extras_->ends_at, std::move(sending));
+}
 
 async_generator<std::string> detail::body_access::pieces_to_send(body& of) {
   if (const std::string* const content = whole(of)) return slices_of(*content);

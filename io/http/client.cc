@@ -3,8 +3,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/errors.h>
+#include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/client/round_trip.h>
 #include <weft/io/http/internal/text.h>
 

@@ -90,8 +90,8 @@ struct client_request {
   std::string method = "GET";
   std::string url;
   // The client writes Transfer-Encoding and Connection itself, and Content-Length, Host and
-  // User-Agent unless they are here. A Content-Length that the body's size belies is refused. A redirect to another origin gets only Accept, Accept-*,
-  // Content-*, If-*, Range and User-Agent.
+  // User-Agent unless they are here. A Content-Length that the body's size belies is refused. A
+  // redirect to another origin gets only Accept, Accept-*, Content-*, If-*, Range and User-Agent.
   http::headers headers;
   // One that is streamed cannot be sent twice, so a 307 or 308 is then returned, not followed.
   http::body body;

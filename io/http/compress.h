@@ -3,8 +3,8 @@
 //   routes.use(weft::http::compress());
 //
 // It leaves alone what is small, is no text, is a range, has a Content-Encoding or
-// "Cache-Control: no-transform", and server-sent events. A streamed body of unknown size is not held
-// back: each piece can be decoded as it arrives.
+// "Cache-Control: no-transform", and server-sent events. A streamed body of unknown size is not
+// held back: each piece can be decoded as it arrives.
 //
 // Errors: a level outside 1 to 9 throws std::invalid_argument.
 #pragma once

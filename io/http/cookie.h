@@ -2,7 +2,8 @@
 //
 //   weft::http::set_cookie(answer, {.name = "session", .value = token, .max_age = 24h});
 //
-// Errors: std::invalid_argument, with nothing changed, for one that a browser would misread or drop.
+// Errors: std::invalid_argument, with nothing changed, for one that a browser would misread or
+// drop.
 #pragma once
 
 #include <chrono>

@@ -8,8 +8,7 @@
 
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/limits.h>
-#include <weft/sched/channel/select.h>
-#include <weft/sched/executor/when_all.h>
+#include <weft/io/http/internal/request_access.h>
 
 namespace weft::http {
 namespace {
@@ -26,26 +25,24 @@ void append_label(std::string& to, std::string_view name, std::string_view value
 
 std::string format_event(const server_event& sent) {
   std::string text;
+  text.reserve(sent.data.size() + sent.type.size() + 32);
   if (!sent.type.empty()) append_label(text, "event", sent.type);
   if (sent.id) append_label(text, "id", *sent.id);
   if (sent.retry)
     append_line(text, "retry", std::to_string(std::max<std::int64_t>(sent.retry->count(), 0)));
   for (std::string_view rest = sent.data;;) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    const std::string_view line(
+        rest.begin(), std::ranges::find_if(rest, [](char c) { return c == '\r' || c == '\n'; }));
     append_line(text, "data", line);
     rest.remove_prefix(line.size());
-    if (rest.empty()) return text + '\n';
+    if (rest.empty()) return std::move(text += '\n');
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : 1);
   }
 }
 
-async_generator<std::string> format_all(const request& asked,
-                                        async_generator<server_event> source) {
-  for (;;) {
-    const auto [next, drains] = co_await when_any(source.next(), asked.draining());
-    if (next && *next) co_yield format_event(**next);
-    if (!next || !*next || try_select(asked.draining())) co_return;
-  }
+async_generator<std::string> format_all(async_generator<server_event> source) {
+  while (const std::optional<server_event> next = co_await source.next())
+    co_yield format_event(*next);
 }
 
 }  // namespace
@@ -55,10 +52,12 @@ response events(const request& asked, async_generator<server_event> source,
   if (!source) throw std::logic_error("weft::http::events: the generator was moved from");
   response made{200,
                 {{"Content-Type", "text/event-stream"}, {"Cache-Control", "no-cache"}},
-                format_all(asked, std::move(source))};
+                format_all(std::move(source))};
+  detail::body_extras& extras = *detail::body_access::extras(made.body);
+  extras.ends_at = detail::request_access::draining(asked);
   if (options.heartbeat) {
     detail::require_positive("heartbeat", *options.heartbeat);
-    detail::body_access::extras(made.body)->heartbeat = {*options.heartbeat, ":\n\n"};
+    extras.heartbeat = {*options.heartbeat, ":\n\n"};
   }
   return made;
 }

@@ -28,7 +28,6 @@ namespace detail {
 struct request_access;
 }
 
-
 class request {
  public:
   // For calling a handler in a test. A target that the server would refuse throws

@@ -5,7 +5,8 @@
 //   co_await weft::http::serve(listener, greet);
 //
 // An HTTP/1.1 connection is a G, in which the handler runs for one request after another. In HTTP/2
-// each request is a G. Every request starts with the task_local values that the caller of serve() had.
+// each request is a G. Every request starts with the task_local values that the caller of serve()
+// had.
 //
 // Errors: a handler's becomes what response_for() gives. If that is a 500, which says
 // nothing of it, it goes to options::on_error. So does one from a streamed body, after which the

@@ -51,7 +51,8 @@ response detail::switch_protocols(const request& asked, std::string_view protoco
                                   std::function<task<>(upgraded_connection)> successor) {
   if (asked.version() != version::v1_1 || !any_lists(asked.headers, "Connection", "upgrade") ||
       !any_lists(asked.headers, "Upgrade", protocol))
-    throw error(400, "the request must ask to upgrade to " + std::string(protocol) + ", in HTTP/1.1");
+    throw error(400,
+                "the request must ask to upgrade to " + std::string(protocol) + ", in HTTP/1.1");
   if (asked.headers.contains("Transfer-Encoding") ||
       asked.headers.get("Content-Length").value_or("0") != "0")
     throw error(400, "a request to upgrade must have no body");

@@ -71,7 +71,8 @@ const char* fault_in_answer(const headers& fields, std::string_view key,
       !detail::any_lists(fields, "Connection", "upgrade") ||
       fields.get("Sec-WebSocket-Accept") != accept_for(key))
     return "its answer is not that of a WebSocket";
-  if (fields.contains("Sec-WebSocket-Extensions")) return "it chose an extension that was not offered";
+  if (fields.contains("Sec-WebSocket-Extensions"))
+    return "it chose an extension that was not offered";
   const std::optional<std::string_view> chosen = fields.get("Sec-WebSocket-Protocol");
   if (chosen && std::ranges::count(options.protocols, *chosen) == 0)
     return "it chose a protocol that was not offered";
@@ -126,7 +127,8 @@ response websocket::accept(const request& asked, std::function<task<>(websocket)
        limit = options.max_message_bytes](detail::upgraded_connection from) mutable {
         auto opened = std::make_shared<websocket_connection>(
             std::move(from.stream), std::move(from.unread),
-            websocket_connection::settings{false, limit, from.with.options.stall_timeout, protocol});
+            websocket_connection::settings{false, limit, from.with.options.stall_timeout,
+                                           protocol});
         return websocket_connection::serve(std::move(opened), std::move(talk), from.with);
       });
 
@@ -151,7 +153,9 @@ task<websocket> websocket::connect(const client& web, std::string_view url, head
                         std::move(options));
 }
 
-task<std::optional<websocket::message>> websocket::receive() const { return connection_->receive(); }
+task<std::optional<websocket::message>> websocket::receive() const {
+  return connection_->receive();
+}
 
 task<> websocket::send(std::string_view text) const {
   if (!detail::is_utf8(text))

@@ -96,7 +96,8 @@ task<tls_stream> tls_client::dial(tls_client self, std::string remote) {
 }
 
 task<tls_stream> tls_client::shake_hands(std::shared_ptr<const settings> with,
-    detail::transport beneath, std::string host, std::string_view other_alpn) {
+                                         detail::transport beneath, std::string host,
+                                         std::string_view other_alpn) {
   struct for_callbacks {
     std::shared_ptr<const settings> owner;
     std::optional<detail::session_cache::entry> place;

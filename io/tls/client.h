@@ -70,7 +70,7 @@ class tls_client {
   static task<tls_stream> dial(tls_client self, std::string remote);
   static task<tls_stream> shake_hands(std::shared_ptr<const settings> with,
                                       detail::transport beneath, std::string host,
- std::string_view other_alpn = {});
+                                      std::string_view other_alpn = {});
 
   std::shared_ptr<const settings> settings_;
 };

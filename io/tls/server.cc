@@ -61,10 +61,9 @@ struct tls_server::settings {
   static int choose_protocol(SSL* session, const unsigned char** chosen, unsigned char* size,
                              const unsigned char* offered, unsigned offered_size, void* self) {
     const auto finds_one_of = [&](const void* ours, std::size_t our_size) {
-      return SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
-                                   static_cast<const unsigned char*>(ours),
-                                   static_cast<unsigned>(our_size), offered,
-                                   offered_size) == OPENSSL_NPN_NEGOTIATED;
+      return SSL_select_next_proto(
+                 const_cast<unsigned char**>(chosen), size, static_cast<const unsigned char*>(ours),
+                 static_cast<unsigned>(our_size), offered, offered_size) == OPENSSL_NPN_NEGOTIATED;
     };
     if (const auto& own = static_cast<const settings*>(self)->alpn; !own.empty())
       return finds_one_of(own.data(), own.size()) ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;

@@ -8,7 +8,8 @@
 // Errors: certificates, keys and options that cannot be used throw std::invalid_argument naming the
 // cause. A handshake throws std::system_error (see <weft/io/tls/errors.h>), or timed_out.
 // Cancellation: the handshake is given up and the stream closed.
-// Threads: any number of Gs at once. Copies are cheap, and share their identities. Handshakes and streams may outlive it.
+// Threads: any number of Gs at once. Copies are cheap, and share their identities. Handshakes and
+// streams may outlive it.
 #pragma once
 
 #include <chrono>

@@ -17,7 +17,9 @@ struct site : served {
     SUBCASE("HTTP/1.1") {}
     SUBCASE("HTTP/2") { use_http2(); }
   }
-  [[nodiscard]] bool uses_http2() const { return settings.http2 == http::http2_use::prior_knowledge; }
+  [[nodiscard]] bool uses_http2() const {
+    return settings.http2 == http::http2_use::prior_knowledge;
+  }
 
   void visit(std::function<task<>()> clients) {
     with_server([&]() -> task<> {

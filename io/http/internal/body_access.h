@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <weft/io/http/body.h>
+#include <weft/sched/sync/event.h>
 #include <weft/sched/time/clock.h>
 
 namespace weft::http::detail {
@@ -36,6 +37,8 @@ struct body_extras {
   // text() raises it, so that the pieces need not be joined.
   std::size_t read_at_once = 0;
   std::optional<filler> heartbeat;
+  // When this is set the generator is cancelled, and the body counts as whole.
+  const event* ends_at = nullptr;
   // What follows a 101 in place of content.
   std::function<task<>(upgraded_connection)> successor;
 };
@@ -53,9 +56,12 @@ struct body_access {
     return of.file_ ? of.take().file_ : nullptr;
   }
   // As chunks(), but a generator must keep to its size. The piece that completes that comes only
-  // once it has ended, since it may yet fail or yield more. A body in memory is not used up, and must
-  // outlive them.
+  // once it has ended, since it may yet fail or yield more. A body in memory is not used up, and
+  // must outlive them.
   static async_generator<std::string> pieces_to_send(body& of);
+
+  // Awaits what sends its pieces, as far as its `ends_at`.
+  static task<> until_its_end(const body& of, task<> sending);
 
   // Null if it has none.
   static body_extras* find_extras(const body& of) noexcept { return of.extras_.get(); }

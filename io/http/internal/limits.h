@@ -23,7 +23,8 @@ struct wait_limits {
 void require_positive(const char* option, duration length);
 void require_positive(const char* option, std::size_t count);
 
-// Whoever wants the output to arrive has closed the stream, or moved it, by the time that this goes.
+// Whoever wants the output to arrive has closed the stream, or moved it, by the time that this
+// goes.
 struct abandon_guard {
   ~abandon_guard() {
     if (stream) stream.abandon_output();

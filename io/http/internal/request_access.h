@@ -30,6 +30,8 @@ struct request_access {
     of.encoded_path_ = {};
     of.headers = {};
   }
+  // Null if no server made it.
+  static const event* draining(const request& of) noexcept { return of.draining_; }
   static event& abandoned(request& of) noexcept { return of.abandoned_; }
 };
 

@@ -27,8 +27,12 @@ TEST_CASE("cookies are read as browsers send them, and set so that they stay tex
   http::set_cookie(answer, {.name = "id", .value = "7"});
   http::set_cookie(answer, {"id", "", 0s, "/a", "h.test", false, false, http::same_site::strict});
   for (const http::cookie& bad : std::vector<http::cookie>{
-           {"a b", "x"}, {"a", "x; Domain=evil"}, {"a", "x\r\n"}, {"a", std::string(4096, 'x')},
-           {.name = "a", .path = "/;Secure"}, {.name = "__Host-a", .domain = "h.test"},
+           {"a b", "x"},
+           {"a", "x; Domain=evil"},
+           {"a", "x\r\n"},
+           {"a", std::string(4096, 'x')},
+           {.name = "a", .path = "/;Secure"},
+           {.name = "__Host-a", .domain = "h.test"},
            {.name = "a", .secure = false, .same_site = http::same_site::none}})
     CHECK_THROWS_AS(http::set_cookie(answer, bad), std::invalid_argument);
   CHECK(answer.headers.get_all("Set-Cookie") ==
@@ -49,8 +53,9 @@ TEST_CASE("any text comes back from a cookie, whatever stands around it") {
     http::set_cookie(answer, {"id", http::percent_encode(text)});
     const std::string_view line = *answer.headers.get("Set-Cookie");
     request asked("GET", "/");
-    asked.headers.add("Cookie", noise("x=;\" ") + ';' + std::string(line.substr(0, line.find(';'))) +
-                                    ';' + noise("id=;\" "));
+    asked.headers.add("Cookie", noise("x=;\" ") + ';' +
+                                    std::string(line.substr(0, line.find(';'))) + ';' +
+                                    noise("id=;\" "));
     REQUIRE(http::percent_decode(*asked.cookie("id")) == text);
   }
 }
@@ -131,7 +136,8 @@ TEST_CASE("random forms give their parts whatever the pieces, and damage gives t
 }
 
 std::string gunzipped(http::body coded) {
-  return wait(http::body(http::detail::decode_chunks(coded.chunks(), http::detail::coding::gzip)).text());
+  return wait(
+      http::body(http::detail::decode_chunks(coded.chunks(), http::detail::coding::gzip)).text());
 }
 
 response compressed(response made, const char* accepted = "br, gzip;q=0.5") {
@@ -160,7 +166,8 @@ TEST_CASE("text is compressed for those who accept it, and nothing else is") {
   CHECK(compressed(http::text(page), "*").body.size() < 100);
   CHECK(compressed(http::text(page.substr(0, 1023))).body.size() == 1023);
   CHECK(compressed(http::text(page, 206)).body.size() == 2000);
-  for (const http::field spared : {http::field{"Content-Type", "image/png"}, {"Content-Encoding", "br"},
+  for (const http::field spared : {http::field{"Content-Type", "image/png"},
+                                   {"Content-Encoding", "br"},
                                    {"Cache-Control", "public, no-transform"}}) {
     response made = http::text(page);
     made.headers.set(spared.name, spared.value);

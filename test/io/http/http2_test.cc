@@ -31,7 +31,8 @@ std::string literal(const std::string& name, const std::string& value) {
   return '\0' + number(name.size(), 1) + name + number(value.size(), 1) + value;
 }
 
-std::string ask_for(std::size_t stream, const std::string& path, const std::string& method = "GET") {
+std::string ask_for(std::size_t stream, const std::string& path,
+                    const std::string& method = "GET") {
   return frame(head, ends_stream | ends_head, stream,
                literal(":method", method) + literal(":scheme", "http") +
                    literal(":authority", "h") + literal(":path", path));
@@ -50,7 +51,8 @@ task<std::optional<seen_frame>> next_frame(buffered_reader& from) {
   if (!top) co_return std::nullopt;
   const auto field = [&](std::size_t at, std::size_t size) {
     std::size_t value = 0;
-    for (const char each : top->substr(at, size)) value = value * 256 + static_cast<std::uint8_t>(each);
+    for (const char each : top->substr(at, size))
+      value = value * 256 + static_cast<std::uint8_t>(each);
     return value;
   };
   co_return seen_frame{top->at(3), field(5, 4), co_await from.read_exact(field(0, 3))};
@@ -215,7 +217,8 @@ TEST_CASE_FIXTURE(raw_site, "damaged frames never crash the server or make it re
   for (int round = 0; round < test::scaled(500); ++round) {
     std::string bytes = sound;
     for (int times = 0; times < 2; ++times)
-      bytes[random() % bytes.size()] = static_cast<char>(random() % 2 == 0 ? random() % 10 : random());
+      bytes[random() % bytes.size()] =
+          static_cast<char>(random() % 2 == 0 ? random() % 10 : random());
     (void)answer_to(preface + bytes, 1 + random() % 200);
   }
   CHECK(reports.empty());
@@ -264,7 +267,8 @@ TEST_CASE("a connection whose path has died is not used for later requests") {
   sim::run([]() -> task<> {
     const sim::host server = sim::add_host("web", []() -> task<> {
       auto listener = tcp_listener::bind("[::]:80");
-      co_await http::serve(listener, [](request& r) { return plain(std::to_string(r.peer().port())); });
+      co_await http::serve(listener,
+                           [](request& r) { return plain(std::to_string(r.peer().port())); });
     });
     const http::client web({.http2 = http::http2_use::prior_knowledge});
     const std::string port = co_await text_of(web.get("http://web/"));

@@ -148,7 +148,8 @@ TEST_CASE_FIXTURE(scripted, "an early answer ends the call, and the upload goes 
   CHECK(std::ranges::count(reports, "the body of a request failed after its response") == 1);
 }
 
-TEST_CASE_FIXTURE(site, "a caller's Content-Length is honoured or refused, and credentials are sent") {
+TEST_CASE_FIXTURE(site,
+                  "a caller's Content-Length is honoured or refused, and credentials are sent") {
   in_each_version();
   routes.put("/field/{name}", [](request& asked) -> task<response> {
     co_await asked.body.text();
@@ -156,8 +157,10 @@ TEST_CASE_FIXTURE(site, "a caller's Content-Length is honoured or refused, and c
   });
   visit([&]() -> task<> {
     const auto put = [&](const char* length, http::body content) {
-      return attempt(text_of(web.send(
-          {"PUT", url("/field/Content-Length"), {{"Content-Length", length}}, std::move(content)})));
+      return attempt(text_of(web.send({"PUT",
+                                       url("/field/Content-Length"),
+                                       {{"Content-Length", length}},
+                                       std::move(content)})));
     };
     CHECK(*co_await put("5", cut_up("hello", 2)) == "5");
     CHECK(says(co_await put("6", cut_up("hello", 2)), "fewer"));
@@ -169,7 +172,8 @@ TEST_CASE_FIXTURE(site, "a caller's Content-Length is honoured or refused, and c
 }
 
 TEST_CASE("no_proxy takes domains, ports, addresses and networks") {
-  const http::proxy_options among{"p:1", "https://q", "Example.org, .lan *.home,h:81,10.1.0.0/15,::1"};
+  const http::proxy_options among{"p:1", "https://q",
+                                  "Example.org, .lan *.home,h:81,10.1.0.0/15,::1"};
   const auto via = [&](const char* to) {
     const std::optional<http::url> proxy = http::detail::proxy_for(http::url(to), among);
     return proxy ? proxy->origin() : "none";

@@ -48,11 +48,12 @@ TEST_CASE_FIXTURE(site, "the same handlers give the same answers") {
 TEST_CASE_FIXTURE(site, "bodies flow both ways at once, and end in trailers") {
   in_each_version();
   routes.post("/shout", [](request& asked) {
-    return plain(http::body::with_trailers([&](http::headers& last) -> async_generator<std::string> {
-      buffered_reader lines(asked.body.reader());
-      while (const auto line = co_await lines.read_line()) co_yield *line + '!';
-      last.add("Seen", *asked.body.trailers().get("Sent"));
-    }));
+    return plain(
+        http::body::with_trailers([&](http::headers& last) -> async_generator<std::string> {
+          buffered_reader lines(asked.body.reader());
+          while (const auto line = co_await lines.read_line()) co_yield *line + '!';
+          last.add("Seen", *asked.body.trailers().get("Sent"));
+        }));
   });
   routes.post("/relay", [this](request& asked) { return submit("/shout", std::move(asked.body)); });
   visit([&]() -> task<> {
@@ -93,7 +94,8 @@ TEST_CASE_FIXTURE(site, "a reader that pauses holds back the writer, through a p
   });
 }
 
-TEST_CASE_FIXTURE(site, "a body that a handler passed on is read after its response, or called in") {
+TEST_CASE_FIXTURE(site,
+                  "a body that a handler passed on is read after its response, or called in") {
   in_each_version();
   options.stall_timeout = 10s;
   std::optional<join_handle<std::string>> reader;
@@ -203,7 +205,8 @@ async_generator<http::server_event> news(std::string type) {
   co_await test::forever();
 }
 
-TEST_CASE_FIXTURE(site, "events cannot be forged, beat while quiet, and end when the server drains") {
+TEST_CASE_FIXTURE(site,
+                  "events cannot be forged, beat while quiet, and end when the server drains") {
   in_each_version();
   routes.use(http::compress());
   routes.get("/news", [](request& asked) {
@@ -259,7 +262,8 @@ TEST_CASE("fibers and plain threads send and read large bodies, on two Ps") {
     echo(large);
     CHECK(wait(text_of(web.get(url))) == port);
     std::vector<join_handle<>> fibers;
-    for (std::size_t i = 0; i < 30; ++i) fibers.push_back(gs.go_fiber(echo, large.substr(i, i * i * 99)));
+    for (std::size_t i = 0; i < 30; ++i)
+      fibers.push_back(gs.go_fiber(echo, large.substr(i, i * i * 99)));
     for (join_handle<>& each : fibers) wait(each);
   }
 }

@@ -56,7 +56,8 @@ struct chat : site {
   http::websocket_options limits;
 };
 
-TEST_CASE_FIXTURE(site, "an upgrade comes after middleware, and keeps unread bytes and task_locals") {
+TEST_CASE_FIXTURE(site,
+                  "an upgrade comes after middleware, and keeps unread bytes and task_locals") {
   task_local<std::string> user;
   routes.use([&](request& asked, const http::handler& next) -> task<response> {
     user.set("ada ");
@@ -81,7 +82,8 @@ TEST_CASE_FIXTURE(site, "an upgrade comes after middleware, and keeps unread byt
 }
 
 TEST_CASE_FIXTURE(chat, "a handshake is checked, and only the site's own pages may make it") {
-  CHECK(ask(opening + "\r\n").find("Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n") != std::string::npos);
+  CHECK(ask(opening + "\r\n").find("Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n") !=
+        std::string::npos);
   const auto from = [&](const std::string& origin) {
     return outline(ask(opening + "Origin: " + origin + "\r\n\r\n"));
   };
@@ -93,7 +95,8 @@ TEST_CASE_FIXTURE(chat, "a handshake is checked, and only the site's own pages m
   CHECK(from("https://friend") == "403");
 
   const auto with = [&](const std::string& old, const std::string& other) {
-    return outline(ask(std::string(opening).replace(opening.find(old), old.size(), other) + "\r\n"));
+    return outline(
+        ask(std::string(opening).replace(opening.find(old), old.size(), other) + "\r\n"));
   };
   CHECK(with("Version: 13", "Version: 8") == "426");
   CHECK(with("ZQ==", "") == "400");
@@ -103,10 +106,12 @@ TEST_CASE_FIXTURE(chat, "a handshake is checked, and only the site's own pages m
 
 TEST_CASE_FIXTURE(chat, "fragments are joined around pings, however the bytes are split") {
   const std::string frames = frame(0x01, "a\xe2") + frame(0x89, "p") + frame(0x00, "") +
-                             frame(0x8a, "unasked") + frame(0x80, "\x82\xac") + frame(0x82, "\xff") +
-                             goodbye + frame(0x81, "late");
+                             frame(0x8a, "unasked") + frame(0x80, "\x82\xac") +
+                             frame(0x82, "\xff") + goodbye + frame(0x81, "late");
   for (const std::size_t capacity : {1, 3, 1000})
-    CHECK(answer_to(frames, capacity) == "\x8a\x01p\x81\x04" "a€\x82\x01\xff\x88\x02\x03\xe8");
+    CHECK(answer_to(frames, capacity) ==
+          "\x8a\x01p\x81\x04"
+          "a€\x82\x01\xff\x88\x02\x03\xe8");
 }
 
 TEST_CASE_FIXTURE(chat, "what breaks the protocol is told so, and is not the handler's fault") {
@@ -120,7 +125,8 @@ TEST_CASE_FIXTURE(chat, "what breaks the protocol is told so, and is not the han
                                  frame(0x01, "\xed\xa0\x80"), frame(0x88, "\x03\xe8\xff")})
     CHECK(close_code_after(bad) == 1007);
   CHECK(close_code_after(frame(0x02, "123456") + frame(0x80, "12345")) == 1009);
-  CHECK(close_code_after("\x82\xff\xff\xff\xff\xff\xff\xff\xff\xff" "mask") == 1009);
+  CHECK(close_code_after("\x82\xff\xff\xff\xff\xff\xff\xff\xff\xff"
+                         "mask") == 1009);
   CHECK(answer_to(frame(0x81, "cut off").substr(0, 9)).empty());
   CHECK(reports.empty());
 
@@ -153,7 +159,8 @@ TEST_CASE("random messages survive any fragments and splits, and damage is found
     std::size_t at = 0;
     do {
       const std::size_t size = random() % 500;
-      bytes += frame((at + size >= text.size() ? 0x80 : 0) | (bytes.empty() ? 1 : 0), text.substr(at, size));
+      bytes += frame((at + size >= text.size() ? 0x80 : 0) | (bytes.empty() ? 1 : 0),
+                     text.substr(at, size));
       if (random() % 3 == 0) bytes += frame(0x89, "ping");
       at += size;
     } while (at < text.size());
@@ -217,7 +224,8 @@ TEST_CASE("many Gs send while one receives, on two Ps and through full buffers")
   const auto main = []() -> task<> {
     auto listener = tcp_listener::bind("127.0.0.1:0");
     go(http::serve(listener, [](request& asked) { return websocket::accept(asked, echo); }));
-    const websocket peer = co_await websocket::connect({}, "ws://" + listener.local_address().to_string());
+    const websocket peer =
+        co_await websocket::connect({}, "ws://" + listener.local_address().to_string());
     const auto send = [&](char mark) -> task<> {
       for (int i = 0; i < each; ++i) {
         co_await peer.send(std::string(static_cast<std::size_t>(1 + i * 331), mark));

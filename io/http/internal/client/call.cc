@@ -26,7 +26,8 @@ failure while_sending(std::error_code code) {
 
 call::~call() {
   const bool was_unwanted = is_stopped_ && unsent_.code() == std::errc::operation_canceled;
-  if (is_own_fault_ && !was_unwanted) report_error("the body of a request failed after its response", unsent_);
+  if (is_own_fault_ && !was_unwanted)
+    report_error("the body of a request failed after its response", unsent_);
 }
 
 void call::finish_half() {
@@ -41,8 +42,8 @@ task<> call::upload(std::shared_ptr<call> self, std::shared_ptr<body> content) {
     why = (co_await outcome_of<task<>>{sending, {}}).failure();
   }
   content = nullptr;
-  const bool is_late = why.code() == std::errc::timed_out &&
-                       (over.has_failed() || now() >= self->wait_.end);
+  const bool is_late =
+      why.code() == std::errc::timed_out && (over.has_failed() || now() >= self->wait_.end);
   if (why.is_cancellation() && !self->is_stopped_) {
     self->unsent_ = while_sending(std::make_error_code(std::errc::operation_canceled));
     self->is_own_fault_ = true;
@@ -98,7 +99,8 @@ task<> call::receive_head() {
 task<response_head> call::begin(const outgoing& request) {
   const result<bool> has_more = co_await attempt(over_->send_head(request, wait_));
   if (!has_more) {
-    if (!over_->has_failed() || has_more.error() == std::errc::timed_out) has_more.failure().raise();
+    if (!over_->has_failed() || has_more.error() == std::errc::timed_out)
+      has_more.failure().raise();
     unsent_ = has_more.failure();
   } else if (has_more.value()) {
     uploader_ = go(upload(shared_from_this(), request.content));

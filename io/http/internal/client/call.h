@@ -19,7 +19,7 @@ class call : public std::enable_shared_from_this<call> {
       : over_(std::move(over)),
         wait_{options.stall_timeout, end},
         header_timeout_(options.header_timeout),
- max_body_bytes_(options.max_body_bytes) {}
+        max_body_bytes_(options.max_body_bytes) {}
   // It reports an error of the request's body that nobody was left to be given.
   ~call();
 

@@ -89,7 +89,8 @@ task<std::unique_ptr<exchange>> connection_pool::begin(const outgoing& request, 
     if (std::unique_ptr<exchange> shared = share(state)) co_return shared;
     if (state.lacks_http2) break;
     const std::shared_ptr<event> other = state.connected;
-    if (other == nullptr) leading.emplace(*this, origin, state.connected = std::make_shared<event>());
+    if (other == nullptr)
+      leading.emplace(*this, origin, state.connected = std::make_shared<event>());
     hold.unlock();
     if (other == nullptr) break;
     const result<> waited = co_await attempt(timeout(until, other->wait()));
@@ -116,8 +117,9 @@ task<std::unique_ptr<exchange>> connection_pool::connect(const route& way,
     shared = begin_http2(std::move(made->stream), options, origin);
     begun = shared->begin();
   } else {
-    begun = over_http1(std::make_unique<client_connection>(std::move(made->stream), options, origin),
-                       way, origin, false);
+    begun =
+        over_http1(std::make_unique<client_connection>(std::move(made->stream), options, origin),
+                   way, origin, false);
   }
   if (way.may_use_http2 && keeps_connections(options)) {
     const std::lock_guard hold(mutex_);

@@ -36,12 +36,10 @@ dialer::dialer(const client_options& options)
 
 route dialer::route_to(const url& to, bool will_upgrade) const {
   const bool ignores_proxies = !options_.proxies && weft::detail::is_simulated();
-  const bool may_use_http2 =
-      !will_upgrade && has_http2() &&
-      (to.secure() ? options_.http2 != http2_use::never
-                   : options_.http2 == http2_use::prior_knowledge);
-  route way{to, ignores_proxies ? std::nullopt : proxy_for(to, proxies_),
-            may_use_http2};
+  const bool may_use_http2 = !will_upgrade && has_http2() &&
+                             (to.secure() ? options_.http2 != http2_use::never
+                                          : options_.http2 == http2_use::prior_knowledge);
+  route way{to, ignores_proxies ? std::nullopt : proxy_for(to, proxies_), may_use_http2};
   way.is_forwarded = way.proxy && !to.secure() && !may_use_http2 && !will_upgrade;
   return way;
 }

@@ -1,4 +1,5 @@
-// Makes a client's connections: TCP, a tunnel through a proxy, TLS, and the choice of HTTP's version.
+// Makes a client's connections: TCP, a tunnel through a proxy, TLS, and the choice of HTTP's
+// version.
 #pragma once
 
 #include <optional>

@@ -109,10 +109,10 @@ std::optional<std::uint64_t> outgoing::stated_length() const noexcept {
 outgoing prepare(client_request given, const client_options& options) {
   const std::optional<duration> total =
       given.total_timeout ? given.total_timeout : options.total_timeout;
-  outgoing made{std::move(given.method), url(given.url), std::move(given.headers),
-                std::allocate_shared<body>(weft::detail::cached_allocator<body>(),
-                                           std::move(given.body)),
-                total ? total->after(now()) : time_point::max()};
+  outgoing made{
+      std::move(given.method), url(given.url), std::move(given.headers),
+      std::allocate_shared<body>(weft::detail::cached_allocator<body>(), std::move(given.body)),
+      total ? total->after(now()) : time_point::max()};
   if (!made.to.credentials().empty() && !made.fields.contains("Authorization"))
     made.fields.add("Authorization", basic_authorization(made.to));
   made.asks_for_gzip = options.decompress && made.method != "HEAD" &&

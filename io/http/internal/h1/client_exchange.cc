@@ -61,7 +61,9 @@ class http1_exchange final : public exchange, public weft::detail::cached {
                         std::move(head.fields), head.length};
     if (head.status == 101) return taken;
     if (!wire_.message.done()) taken.transfer_codings = std::move(head.codings);
-    taken.first = wire_.parse_content();
+    // Part of a body of known size is left, so that text() can gather it all in one place.
+    if (wire_.message.done() || head.length.value_or(0) <= wire_.input.unparsed().size())
+      taken.first = wire_.parse_content();
     return taken;
   }
 

@@ -18,8 +18,8 @@
 #include <string>
 
 #include <weft/io/http/internal/h1/connection_timer.h>
-#include <weft/io/http/internal/server/service.h>
 #include <weft/io/http/internal/h1/wire.h>
+#include <weft/io/http/internal/server/service.h>
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/sync/event.h>
 #include <weft/sched/sync/mutex.h>

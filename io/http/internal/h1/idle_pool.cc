@@ -59,8 +59,7 @@ std::unique_ptr<client_connection> idle_pool::take(const std::string& origin) {
   return expired ? nullptr : std::move(newest.connection);
 }
 
-void idle_pool::keep(const std::string& origin,
-                           std::unique_ptr<client_connection> connection) {
+void idle_pool::keep(const std::string& origin, std::unique_ptr<client_connection> connection) {
   if (!keeps_connections(options_)) return;
   connection->over.input.release();
   std::string().swap(connection->over.output);

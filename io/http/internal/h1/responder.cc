@@ -5,9 +5,9 @@
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/date.h>
-#include <weft/io/http/internal/header_access.h>
-#include <weft/io/http/internal/h1/send_body.h>
 #include <weft/io/http/internal/error_response.h>
+#include <weft/io/http/internal/h1/send_body.h>
+#include <weft/io/http/internal/header_access.h>
 #include <weft/io/http/internal/http2.h>
 #include <weft/io/http/internal/request_access.h>
 #include <weft/io/http/internal/server/upgraded_connection.h>
@@ -236,7 +236,8 @@ bool responder::has_waited_too_long() noexcept {
 task<response> responder::start_handler() {
   if (has_waited_too_long()) [[unlikely]]
     return overloaded();
-  client_.begin(is_safe(request_) ? client_watch::work::safe_handler : client_watch::work::unsafe_handler);
+  client_.begin(is_safe(request_) ? client_watch::work::safe_handler
+                                  : client_watch::work::unsafe_handler);
   is_working_ = true;
   return wire_.output.empty() ? call_handler(with_, request_) : answer_without_delaying_others();
 }

@@ -11,9 +11,9 @@
 #include <optional>
 
 #include <weft/io/http/internal/h1/client_watch.h>
+#include <weft/io/http/internal/h1/wire.h>
 #include <weft/io/http/internal/server/body_loan.h>
 #include <weft/io/http/internal/server/dispatch.h>
-#include <weft/io/http/internal/h1/wire.h>
 #include <weft/sched/executor/task_local.h>
 
 namespace weft::http::detail {

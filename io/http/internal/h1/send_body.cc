@@ -57,11 +57,12 @@ class piece_sender {
         chunked_(chunked),
         wait_(wait) {}
 
-  task<> run(scope& both) {
+  task<> run(scope& both, const body& content) {
     both.go(flush_when_due());
     // A head that completes the message waits for the generator to end, as a last piece does.
     if (!head_is_all_) due_.set();
-    const result<> made = co_await attempt(timeout(wait_.end, gather_all()));
+    const result<> made =
+        co_await attempt(timeout(wait_.end, body_access::until_its_end(content, gather_all())));
     is_over_ = true;
     due_.set();
     const auto turn = co_await writing_.lock();
@@ -140,14 +141,14 @@ class piece_sender {
   const body_extras* const extras_;
   const bool chunked_;
   const wait_limits wait_;
-  mutex writing_;     // the wire's writing half
+  mutex writing_;  // the wire's writing half
   event due_;
   std::atomic<bool> is_over_ = false;
 };
 
 task<> send_pieces(wire& over, body& content, bool chunked, wait_limits wait) {
   piece_sender sender(over, content, chunked, wait);
-  co_await with_scope([&sender](scope& both) { return sender.run(both); });
+  co_await with_scope([&](scope& both) { return sender.run(both, content); });
 }
 
 }  // namespace

@@ -10,9 +10,9 @@
 #include <utility>
 
 #include <weft/io/http/body.h>
-#include <weft/io/http/internal/input_buffer.h>
-#include <weft/io/http/internal/h1/parser.h>
 #include <weft/io/http/internal/body_source.h>
+#include <weft/io/http/internal/h1/parser.h>
+#include <weft/io/http/internal/input_buffer.h>
 #include <weft/io/http/internal/limits.h>
 
 namespace weft::http::detail {

@@ -18,28 +18,41 @@ constexpr std::size_t most_backlog = 32 * 1024;
 
 }  // namespace
 
-task<body_piece> session::read_piece(stream& from, wait_limits wait) {
-  // A peer that always has more would otherwise never meet the deadline.
-  if (wait.end != time_point::max() && now() >= wait.end) error(weft::detail::timeout_code()).raise();
-  co_await wait_for(from, from.readable, wait.next(),
-                    [&from] { return !from.received.empty() || from.has_all_input; });
-  const guard hold(mutex_);
-  co_return take_piece(from);
+task<body_piece> session::read_piece(stream& from, wait_limits wait, std::size_t at_once) {
+  body_piece piece;
+  do {
+    // A peer that always has more would otherwise never meet the deadline.
+    if (wait.end != time_point::max() && now() >= wait.end)
+      error(weft::detail::timeout_code()).raise();
+    co_await wait_for(from, from.readable, wait.next(),
+                      [&from] { return !from.received.empty() || from.has_all_input; });
+    const guard hold(mutex_);
+    // A length that a peer only claims must not cost memory.
+    const std::size_t needed = piece.content.size() + from.received.size();
+    if (at_once != 0 && from.length && needed > piece.content.capacity())
+      piece.content.reserve(std::min<std::uint64_t>(*from.length, 64 * needed));
+    take_input(from, piece);
+  } while (!piece.is_last && piece.content.size() <= at_once);
+  co_return piece;
 }
 
-body_piece session::take_piece(stream& from) {
-  body_piece piece{std::exchange(from.received, {}), from.has_all_input};
-  if (piece.is_last) piece.trailers = std::move(from.trailers);
-  if (piece.is_last || !from.listed()) return piece;
-  checked(nghttp2_session_consume_stream(nghttp2_, from.id, piece.content.size()));
-  if (!from.has_wide_window && wide_streams_ < most_wide_streams &&
-      piece.content.size() >= small_body / 2) {
+void session::take_input(stream& from, body_piece& into) {
+  const std::size_t count = from.received.size();
+  if (into.content.empty() && into.content.capacity() < count)
+    into.content = std::move(from.received);
+  else
+    into.content += from.received;
+  from.received.clear();
+  into.is_last = from.has_all_input;
+  if (into.is_last) into.trailers = std::move(from.trailers);
+  if (into.is_last || !from.listed()) return;
+  checked(nghttp2_session_consume_stream(nghttp2_, from.id, count));
+  if (!from.has_wide_window && wide_streams_ < most_wide_streams && count >= small_body / 2) {
     checked(nghttp2_session_set_local_window_size(nghttp2_, 0, from.id, role_.wide_window));
     from.has_wide_window = true;
     ++wide_streams_;
   }
   if (nghttp2_session_want_write(nghttp2_) != 0) wake_sender();
-  return piece;
 }
 
 void session::resume(stream& which) noexcept {
@@ -71,8 +84,8 @@ task<> session::wait_for_peer(stream& to, wait_limits wait, Done is_done) {
           nghttp2_session_get_stream_remote_window_size(nghttp2_, to.id) <= 0 ||
           (nghttp2_session_get_remote_window_size(nghttp2_) <= 0 && all == content_sent_);
       if ((own == to.sent && is_shut_out) || now() >= wait.end) {
-        const failure why =
-            failure::system(weft::detail::timeout_code(), "send a body that the peer does not take");
+        const failure why = failure::system(weft::detail::timeout_code(),
+                                            "send a body that the peer does not take");
         to.has_stalled = true;
         // A client's response may come all the same.
         if (role_.is_server) reset(to, NGHTTP2_CANCEL, why);
@@ -112,7 +125,8 @@ task<> session::send_heartbeats(stream& to, const body_extras& extras) {
 }
 
 task<> session::send_body(stream& to, body& content, wait_limits wait) {
-  task<> sending = send_pieces(to, body_access::pieces_to_send(content), wait);
+  task<> sending = body_access::until_its_end(
+      content, send_pieces(to, body_access::pieces_to_send(content), wait));
   const body_extras* const extras = body_access::find_extras(content);
   if (extras != nullptr && extras->heartbeat)
     co_await when_any(std::move(sending), send_heartbeats(to, *extras));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <weft/io/http/errors.h>
+#include <weft/io/http/internal/h2/allocator.h>
 #include <weft/io/http/internal/h2/session.h>
 #include <weft/io/http/internal/header_access.h>
 
@@ -108,7 +109,8 @@ struct session::callbacks {
     if (of == nullptr) return 0;
     const bool is_too_large = of->field_bytes > self.role_.max_header_bytes;
     // A server answers that with 431.
-    if (is_too_large && frame->hd.type == NGHTTP2_HEADERS && (of->has_head || !self.role_.is_server)) {
+    if (is_too_large && frame->hd.type == NGHTTP2_HEADERS &&
+        (of->has_head || !self.role_.is_server)) {
       self.reset(*of, NGHTTP2_CANCEL, self.error(errc::header_too_large));
       return 0;
     }
@@ -142,7 +144,8 @@ struct session::callbacks {
 
   // As for a header too large to send. The peer would wait for it for ever.
   static int frame_not_sent(session& self, const nghttp2_frame* frame, int code) {
-    stream* const of = frame->hd.type == NGHTTP2_HEADERS ? find(self, frame->hd.stream_id) : nullptr;
+    stream* const of =
+        frame->hd.type == NGHTTP2_HEADERS ? find(self, frame->hd.stream_id) : nullptr;
     if (of == nullptr || code != NGHTTP2_ERR_FRAME_SIZE_ERROR) return 0;
     const failure why = failure::system(errc::header_too_large, "send a header by HTTP/2");
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) self.reset(*of, NGHTTP2_INTERNAL_ERROR, why);
@@ -156,7 +159,8 @@ struct session::callbacks {
     stream* const which = find(self, id);
     if (which == nullptr) return 0;
     const bool is_whole = which->broken || (which->has_all_input && which->has_sent_all);
-    const errc why = code == NGHTTP2_REFUSED_STREAM && !which->has_head ? errc::refused : errc::reset;
+    const errc why =
+        code == NGHTTP2_REFUSED_STREAM && !which->has_head ? errc::refused : errc::reset;
     self.close(*which, is_whole ? failure() : self.error(why, nghttp2_http2_strerror(code)));
     return 0;
   }
@@ -210,7 +214,8 @@ struct session::callbacks {
           return call<invalid_frame>(user, code);
         });
     nghttp2_session_callbacks_set_on_begin_headers_callback(
-        all, [](nghttp2_session*, frame begun, void* user) { return call<begin_fields>(user, begun); });
+        all,
+        [](nghttp2_session*, frame begun, void* user) { return call<begin_fields>(user, begun); });
     nghttp2_session_callbacks_set_on_header_callback(
         all, [](nghttp2_session*, frame, bytes name, std::size_t name_size, bytes value,
                 std::size_t value_size, std::uint8_t, void* user) {
@@ -220,7 +225,9 @@ struct session::callbacks {
         all, [](nghttp2_session*, std::uint8_t, std::int32_t id, bytes piece, std::size_t size,
                 void* user) { return call<content>(user, id, text_of(piece, size)); });
     nghttp2_session_callbacks_set_on_frame_recv_callback(
-        all, [](nghttp2_session*, frame whole, void* user) { return call<frame_received>(user, whole); });
+        all, [](nghttp2_session*, frame whole, void* user) {
+          return call<frame_received>(user, whole);
+        });
     nghttp2_session_callbacks_set_on_frame_send_callback(
         all, [](nghttp2_session*, frame sent, void* user) { return call<frame_sent>(user, sent); });
     nghttp2_session_callbacks_set_on_frame_not_send_callback(
@@ -263,8 +270,9 @@ void session::start_nghttp2() {
   nghttp2_option_set_no_auto_window_update(made.options, 1);
   nghttp2_option_set_no_closed_streams(made.options, 1);
   nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(made.options, !role_.is_server);
-  const auto make = role_.is_server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
-  checked(make(&nghttp2_, made.functions, this, made.options));
+  const auto make = role_.is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
+  nghttp2_mem memory = cached_memory();
+  checked(make(&nghttp2_, made.functions, this, made.options, &memory));
 }
 
 }  // namespace weft::http::detail::h2

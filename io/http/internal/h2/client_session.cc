@@ -147,8 +147,7 @@ task<> client_session::run(std::shared_ptr<client_session> self) {
 }
 
 task<> client_session::carry_frames() {
-  const auto first =
-      co_await attempt(when_any(write_frames(), read_frames(), close_when_idle()));
+  const auto first = co_await attempt(when_any(write_frames(), read_frames(), close_when_idle()));
   {
     const guard hold(mutex_);
     if (!first || std::get<2>(*first)) end(first ? error(errc::truncated) : first.failure());
@@ -173,7 +172,8 @@ task<> client_session::pause_when_cancelled(const event& stopped) {
 }
 
 task<> client_session::close_when_idle() {
-  const duration limit = std::max<std::chrono::nanoseconds>(idle_timeout_.length(), std::chrono::seconds(1));
+  const duration limit =
+      std::max<std::chrono::nanoseconds>(idle_timeout_.length(), std::chrono::seconds(1));
   for (time_point since = now();;) {
     co_await sleep(limit.after(since));
     const guard hold(mutex_);

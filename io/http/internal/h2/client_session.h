@@ -2,7 +2,8 @@
 //
 // Its G belongs to the runtime of whichever caller needed it. When that runtime ends, as it does
 // with each wait() of a plain thread, the G goes on while anybody waits for a stream and then only
-// pauses. The next to wait starts another, so a response can be read, and the connection used, later.
+// pauses. The next to wait starts another, so a response can be read, and the connection used,
+// later.
 #pragma once
 
 #include <memory>

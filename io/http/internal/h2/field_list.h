@@ -1,4 +1,5 @@
-// Fields as nghttp2 takes them. It refers to their text, which nghttp2 copies and puts in lower case.
+// Fields as nghttp2 takes them. It refers to their text, which nghttp2 copies and puts in lower
+// case.
 #pragma once
 
 #include <nghttp2/nghttp2.h>
@@ -27,7 +28,9 @@ class field_list {
   // But for those that belong to a connection of HTTP/1 (RFC 9113, section 8.2.2), and Host.
   void add_all(const headers& fields) {
     for (const field each : fields) {
-      const auto is = [&each](std::string_view name) { return equal_ignoring_case(each.name, name); };
+      const auto is = [&each](std::string_view name) {
+        return equal_ignoring_case(each.name, name);
+      };
       if (is("TE")) {
         if (lists(each.value, "trailers")) add("te", "trailers");
       } else if (!is_framing_field(each.name) && !is("Upgrade") && !is("Proxy-Connection") &&

@@ -1,4 +1,5 @@
-// Counts the frames that cost a peer little and its receiver more, and says when there are too many.
+// Counts the frames that cost a peer little and its receiver more, and says when there are too
+// many.
 #pragma once
 
 #include <nghttp2/nghttp2.h>

@@ -73,8 +73,8 @@ task<> server_session::wait_until_idle() {
   }
 }
 
-// A first GOAWAY stops new requests, and a round trip later the second names the last that was taken
-// (RFC 9113, section 6.8).
+// A first GOAWAY stops new requests, and a round trip later the second names the last that was
+// taken (RFC 9113, section 6.8).
 task<> server_session::leave_when_due() {
   const server_options& options = with_.options;
   co_await wait_until_idle();
@@ -109,7 +109,8 @@ void server_session::on_control_frame(const nghttp2_frame& frame) noexcept {
 
 std::shared_ptr<stream> server_session::accept_stream() {
   if (running_ / 2 >= role_.limits.max_streams) return nullptr;
-  auto made = std::allocate_shared<request_stream>(weft::detail::cached_allocator<request_stream>());
+  auto made =
+      std::allocate_shared<request_stream>(weft::detail::cached_allocator<request_stream>());
   constexpr std::size_t usual_size = 240;
   header_access::reserve(made->fields, usual_size);
   return made;

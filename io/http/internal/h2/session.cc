@@ -43,13 +43,14 @@ session::~session() {
 
 int session::checked(int outcome) {
   if (outcome == NGHTTP2_ERR_NOMEM) throw std::bad_alloc();
-  if (outcome < 0) throw std::runtime_error(std::string("weft::http: ") + nghttp2_strerror(outcome));
+  if (outcome < 0)
+    throw std::runtime_error(std::string("weft::http: ") + nghttp2_strerror(outcome));
   return outcome;
 }
 
 failure session::error(std::error_code code, std::string_view why) const {
-  return failure::system(code,
-                         why.empty() ? role_.reading : role_.reading + " (" + std::string(why) + ')');
+  return failure::system(
+      code, why.empty() ? role_.reading : role_.reading + " (" + std::string(why) + ')');
 }
 
 void session::submit_settings(std::span<const nghttp2_settings_entry> own) {
@@ -191,7 +192,8 @@ void session::gather(std::string& output) {
     const std::uint8_t* bytes = nullptr;
     const auto count = nghttp2_session_mem_send(nghttp2_, &bytes);
     if (count < 0) refuse(NGHTTP2_INTERNAL_ERROR, nghttp2_strerror(static_cast<int>(count)));
-    if (count > 0) output.append(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count));
+    if (count > 0)
+      output.append(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count));
     if (output.size() == before) break;
   }
   if (!is_over_ && nghttp2_session_want_read(nghttp2_) == 0 &&

@@ -6,9 +6,9 @@
 //
 // One mutex guards nghttp2 and every stream. No user's code runs under it, and nothing waits.
 //
-// Flow control. The connection's window is given back as data arrives, so that a stream which nobody
-// reads holds up no other. A stream's is given back as its body is read. It starts narrow, and a few
-// of the streams that are being read get a wide one: that bounds the memory.
+// Flow control. The connection's window is given back as data arrives, so that a stream which
+// nobody reads holds up no other. A stream's is given back as its body is read. It starts narrow,
+// and a few of the streams that are being read get a wide one: that bounds the memory.
 //
 // session.cc has the two Gs, callbacks.cc what nghttp2 calls, and bodies.cc what streams' Gs do.
 #pragma once
@@ -45,7 +45,7 @@ class session {
 
   // These are for the G that owns the stream. They throw what broke it.
 
-  task<body_piece> read_piece(stream& from, wait_limits wait);
+  task<body_piece> read_piece(stream& from, wait_limits wait, std::size_t at_once);
   // After its head. It ends when the last byte is on its way.
   task<> send_body(stream& to, body& content, wait_limits wait);
   task<> wait_until_sent(stream& to, wait_limits wait);
@@ -96,7 +96,7 @@ class session {
   void submit_settings(std::span<const nghttp2_settings_entry> own);
   void open(std::shared_ptr<stream> made, std::int32_t id) noexcept;
   static nghttp2_data_provider provider_for(stream& of) noexcept;
-  body_piece take_piece(stream& from);
+  void take_input(stream& from, body_piece& into);
   // Its owner is done with it. What is unfinished is reset, with that code if it is the output.
   void release(stream& done, std::uint32_t code) noexcept;
   void reset(stream& which, std::uint32_t code, const failure& why) noexcept;
@@ -139,7 +139,7 @@ class session {
   event has_output_;
   bool is_sender_woken_ = false;
   std::string* output_ = nullptr;  // while it is gathered
-  std::string own_words_;  // to be sent ahead of what nghttp2 has
+  std::string own_words_;          // to be sent ahead of what nghttp2 has
   flood_guard flood_;
   stream* receiving_ = nullptr;  // whose fields are coming
   std::string peers_reason_;     // from its GOAWAY, or for ours

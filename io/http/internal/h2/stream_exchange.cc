@@ -55,12 +55,12 @@ class client_session::stream_exchange final : public exchange, public weft::deta
     taken.length = size_of_body(taken.fields, stream_->length);
     // A response to HEAD may end in a frame of its own.
     if (is_to_head_ || taken.status == 304) taken.length = 0;
-    if (stream_->has_all_input) taken.first = on_->take_piece(*stream_);
+    if (stream_->has_all_input) on_->take_input(*stream_, taken.first);
     return taken;
   }
 
-  task<body_piece> read_piece(wait_limits wait, std::size_t /*at_once*/) override {
-    return on_->read_piece(*stream_, wait);
+  task<body_piece> read_piece(wait_limits wait, std::size_t at_once) override {
+    return on_->read_piece(*stream_, wait, at_once);
   }
 
   switched_connection take_connection() override {

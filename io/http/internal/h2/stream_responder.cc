@@ -102,7 +102,8 @@ class server_session::stream_responder final : body_source {
     const bool is_peers_fault = stream_.broken && stream_.broken.code() != errc::header_too_large;
     const std::uint64_t sent = stream_.sent;
     hold.unlock();
-    if (why.is_error() && !is_peers_fault && !is_request_fault(why)) report("the response", asked, why);
+    if (why.is_error() && !is_peers_fault && !is_request_fault(why))
+      report("the response", asked, why);
     log.end(asked, sent, !why);
   }
 
@@ -141,10 +142,10 @@ class server_session::stream_responder final : body_source {
     return 0;
   }
 
-  task<body_piece> read_piece(wait_limits wait, std::size_t /*at_once*/) override {
+  task<body_piece> read_piece(wait_limits wait, std::size_t at_once) override {
     const guard hold(on_.mutex_);
     send_continue_if_owed();
-    return on_.read_piece(stream_, wait);
+    return on_.read_piece(stream_, wait, at_once);
   }
 
   // Under the lock.

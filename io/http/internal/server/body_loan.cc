@@ -47,7 +47,8 @@ task<body_piece> body_loan::read(std::size_t at_once) {
   } catch (const cancelled&) {
     if (!revoked_.has_fired()) throw;
   }
-  throw request_fault(std::system_error(errc::truncated, "read the body of a request that is over"));
+  throw request_fault(
+      std::system_error(errc::truncated, "read the body of a request that is over"));
 }
 
 task<> body_loan::wait_for_return() {

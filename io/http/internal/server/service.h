@@ -1,7 +1,8 @@
 // What a server's connections share: its handler and options, and the means to reach them all.
 //
-// An idle connection is one G. What a second one would wait for is done here for all of them: drain()
-// and make_room() walk the connections, and one G starts the errands that their timers ask for.
+// An idle connection is one G. What a second one would wait for is done here for all of them:
+// drain() and make_room() walk the connections, and one G starts the errands that their timers ask
+// for.
 #pragma once
 
 #include <atomic>

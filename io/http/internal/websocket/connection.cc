@@ -242,8 +242,9 @@ task<> websocket_connection::close(int code, std::string reason) {
   auto shaking = timeout(closing_time, shake_hands_to_close());
   const result<> shaken = co_await outcome_of<decltype(shaking)>{shaking, {}};
   if (!shaken && !input_ended_) {
-    break_off(shaken.failure().is_error() ? shaken.failure()
-                                          : failure::system(errc::truncated, "a close was cancelled"));
+    break_off(shaken.failure().is_error()
+                  ? shaken.failure()
+                  : failure::system(errc::truncated, "a close was cancelled"));
   }
   if (is_client_ || !shaken) (void)co_await attempt(stream_.close());
   shaken.value();
@@ -272,8 +273,8 @@ task<> websocket_connection::serve(std::shared_ptr<websocket_connection> self,
 }
 
 task<> websocket_connection::conclude(failure of_handler) {
-  const bool came_of_the_end =
-      is_closing_ && (of_handler.code() == errc::closed || of_handler.code() == cause_of_end().code());
+  const bool came_of_the_end = is_closing_ && (of_handler.code() == errc::closed ||
+                                               of_handler.code() == cause_of_end().code());
   const char* const context = "the handler of a WebSocket failed";
   if (of_handler.is_error() && !came_of_the_end) report_error(context, of_handler);
   if (of_handler.is_error() && came_of_the_end)

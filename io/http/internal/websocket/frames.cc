@@ -116,7 +116,8 @@ const char* frame_reader::fault_of(std::uint8_t first, std::uint8_t second) cons
   if ((first & 0x70U) != 0) return "a reserved bit is set";
   if (((second & top_bit) != 0) != expects_masks_)
     return expects_masks_ ? "a client's frame has no mask" : "a server's frame has a mask";
-  if (kind > opcode::pong || (kind > opcode::binary && kind < opcode::close)) return "unknown opcode";
+  if (kind > opcode::pong || (kind > opcode::binary && kind < opcode::close))
+    return "unknown opcode";
   if (kind >= opcode::close) {
     const bool is_sound = (first & top_bit) != 0 && (second & 0x7fU) <= most_control_bytes;
     return is_sound ? nullptr : "a control frame is long or in fragments";
@@ -164,17 +165,20 @@ bool frame_reader::check_text() noexcept {
   if (fresh.empty()) return true;
   if (!utf8_checker().write(reinterpret_cast<const std::uint8_t*>(fresh.data()), fresh.size()))
     return false;
-  for (checked_ = message_.size() - 1; (byte_at(message_, checked_) & 0xc0U) == top_bit;) --checked_;
+  for (checked_ = message_.size() - 1; (byte_at(message_, checked_) & 0xc0U) == top_bit;)
+    --checked_;
   return true;
 }
 
 step frame_reader::read(std::string_view& input) {
   step made;
   while (!is_final_ || left_ != 0) {
-    if (left_ == 0 && (!read_head(input, made) || made.found != step::kind::needs_more)) return made;
+    if (left_ == 0 && (!read_head(input, made) || made.found != step::kind::needs_more))
+      return made;
     const std::string_view piece = input.substr(0, std::min<std::uint64_t>(left_, input.size()));
     // A size that a peer only claims must not cost memory.
-    if (message_.empty() && is_final_) message_.reserve(std::min<std::uint64_t>(left_, 64 * piece.size()));
+    if (message_.empty() && is_final_)
+      message_.reserve(std::min<std::uint64_t>(left_, 64 * piece.size()));
     append_masked(message_, piece, mask_);
     input.remove_prefix(piece.size());
     left_ -= piece.size();
