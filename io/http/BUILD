@@ -1,4 +1,4 @@
-load("@libnghttp2//:found.bzl", HAS_NGHTTP2 = "FOUND")
+load("@weft_features//:found.bzl", "HAS_NGHTTP2")
 load("//tools/bazel:rules.bzl", "weft_library")
 
 weft_library(
@@ -13,7 +13,6 @@ weft_library(
         "//io",
         "//io/tls",
         "//tools/bazel:beast",
-        "//tools/bazel:libnghttp2",
         "//tools/bazel:zlib",
-    ],
+    ] + (["//tools/bazel:libnghttp2"] if HAS_NGHTTP2 else []),
 )

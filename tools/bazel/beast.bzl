@@ -1,4 +1,4 @@
-"""Exposes the HTTP parser and the UTF-8 check of the installed Boost.Beast, which is all headers. Downloads nothing.
+"""Exposes the installed Boost.Beast's HTTP parser and UTF-8 check, which are all headers.
 
 Boost has 14,000 headers, and Bazel would look at each. So the compiler is asked which it needs.
 Boost is sought in $BOOST_ROOT/include, or else in /usr/include.

@@ -27,7 +27,7 @@ bazel_builds_a_service_without_the_optional_libraries() {
   workspace
   outside_bazel build //:service
   serves workspace/bazel-bin/service
-  for unneeded in beast doctest openssl sqlite3; do [[ ! -e bazel/external/$unneeded ]]; done
+  for unneeded in beast doctest libnghttp2 openssl sqlite3 zlib; do [[ ! -e bazel/external/$unneeded ]]; done
 }
 
 bazel_passes_stack_probes_on_or_says_that_it_could_not() {
@@ -46,20 +46,24 @@ bazel_refuses_an_old_liburing() {
 bazel_resolves_the_optional_libraries() {
   local used
   used=$(outside_bazel cquery 'deps(//:simulated_web + @weft//:doctest)')
-  for needed in beast doctest openssl; do contains "@$needed//:$needed" "$used"; done
+  for needed in beast doctest libnghttp2 openssl zlib; do contains "@$needed//:$needed" "$used"; done
+  used=$(WEFT_WITHOUT=libnghttp2 outside_bazel cquery 'deps(//:simulated_web)')
+  contains without_h2/absent.cc "$used"
+  [[ $used != *libnghttp2* ]]
 }
 
 bazel_prefers_the_repositories_of_the_user() {
   mkdir -p own/cc
   touch own/WORKSPACE own/cc/BUILD
   cp bazel/external/rules_cc/cc/defs.bzl own/cc
-  echo '[cc_library(name = n, visibility = ["//visibility:public"]) for n in ["ssl", "own_fmt"]]
+  echo '[cc_library(name = n, visibility = ["//visibility:public"]) for n in ["ssl", "own_fmt", "libnghttp2"]]
 alias(name = "fmt", actual = ":own_fmt", visibility = ["//visibility:public"])' >own/BUILD
-  workspace 'local_repository(name = "'{fmt,openssl,rules_cc}'", path = "../own")'
+  workspace 'local_repository(name = "'{fmt,libnghttp2,openssl,rules_cc}'", path = "../own")'
   local used
   used=$(outside_bazel cquery --@weft//tools/bazel:openssl=@openssl//:ssl 'deps(//:simulated_web)')
   contains @fmt//:own_fmt "$used"
   contains @openssl//:ssl "$used"
+  contains @libnghttp2//:libnghttp2 "$used"
   [[ -L bazel/external/rules_cc ]]
 }
 

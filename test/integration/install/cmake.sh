@@ -76,6 +76,17 @@ cpack_makes_a_deb_and_a_tarball_of_the_installed_tree() {
   dpkg-checkbuilddeps -d "$depends" /dev/null
 }
 
+http_works_without_nghttp2() {
+  says "leaving out HTTP/2" cmake -B build -S "$root" -DWEFT_WITH_HTTP2=OFF
+  cmake --build build
+  cmake --install build --prefix "$scratch/without"
+  local flags
+  read -ra flags < <(PKG_CONFIG_PATH=without/lib/pkgconfig pkg-config --libs weft_http weft_sim)
+  [[ ${flags[*]} != *nghttp2* ]]
+  "$CXX" found/CMakeFiles/simulated_web.dir/simulated_web.cc.o "${flags[@]}" -o only_http1
+  serves ./only_http1
+}
+
 fetch_content_leaves_the_parent_alone() {
   says "leaving out weft::tls and weft::http, which need OpenSSL" \
     cmake -S "$outside" -B fetched -DWEFT_URL="$url" -DCMAKE_DISABLE_FIND_PACKAGE_OpenSSL=ON
@@ -133,6 +144,7 @@ check find_package_needs_openssl_only_for_tls
 check pkg_config_gives_every_library
 check cmake_refuses_an_old_liburing_and_then_finds_a_newer_one
 check cpack_makes_a_deb_and_a_tarball_of_the_installed_tree
+check http_works_without_nghttp2
 check fetch_content_leaves_the_parent_alone
 check cmake_optimises_by_default_and_goes_on_without_boost
 check a_sanitizer_on_one_side_only_fails_to_link_and_says_why
