@@ -29,6 +29,7 @@ struct tls_server::settings {
     const detail::error_queue errors;
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
     SSL_CTX_set_num_tickets(context, 1);
+    detail::enable_tickets(context);
     // Without one, a client that has shown a certificate cannot resume.
     const unsigned char any_id = 1;
     SSL_CTX_set_session_id_context(context, &any_id, 1);
@@ -43,7 +44,6 @@ struct tls_server::settings {
     }
     const int required = options.client_certificate_optional ? 0 : SSL_VERIFY_FAIL_IF_NO_PEER_CERT;
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | required, nullptr);
-    detail::end_tickets_with_client_certificates(context);
   }
 
   static int choose_identity(SSL* session, int* /*alert*/, void* self) {

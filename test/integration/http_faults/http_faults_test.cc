@@ -107,6 +107,26 @@ TEST_CASE("a body comes whole or not at all, through resets, partitions and cras
 
 TEST_CASE("a run with TLS replays") { CHECK(sim::run(troubled_calls) == sim::run(troubled_calls)); }
 
+// A ticket holds the server's name, and is encrypted in blocks of 16 bytes.
+TEST_CASE("a resumed session replays, whatever the length of its ticket") {
+  const tls_server server(web_certificate().identity());
+  for (std::string name = "w"; name.size() <= 16; name += 'w') {
+    const auto visit_twice = [&]() -> task<std::int64_t> {
+      sim::add_host(name, [&]() -> task<> {
+        auto listener = tcp_listener::bind("[::]:443");
+        co_await http::serve(listener, answer, {.tls = server});
+      });
+      sim::set_link({.latency = 5ms, .bandwidth = 1'000'000});
+      const http::client web(
+          {.tls = tls_client({.insecure_skip_verification = true}), .max_idle_per_origin = 0});
+      for (int i = 0; i < 2; ++i) co_await echo_by(web, "https://" + name, "hi");
+      co_return sim::elapsed().count();
+    };
+    const std::int64_t first = sim::run(visit_twice);
+    for (int i = 0; i < 2; ++i) CHECK(sim::run(visit_twice) == first);
+  }
+}
+
 WEFT_SIM_TEST_CASE("after a restart a GET on a pooled connection is sent again, and a POST is not",
                    .sim = {.seeds = scaled(20)}) {
   const sim::host server = sim::add_host("web", serve_both);
