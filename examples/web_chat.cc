@@ -112,7 +112,8 @@ class uploads {
     const std::string name = std::to_string(++count_);
     weft::file copy = co_await weft::file::open(folder_ + '/' + name, weft::file_mode::write);
     std::uint64_t size = 0;
-    for (auto pieces = content.chunks(); const auto piece = co_await pieces.next();) {
+    auto pieces = content.chunks();
+    while (const auto piece = co_await pieces.next()) {
       if ((size += piece->size()) > most_file_bytes) throw http::error(413, "at most 100 MB");
       co_await copy.write_all(*piece);
     }
@@ -125,7 +126,8 @@ class uploads {
 };
 
 weft::task<http::response> share_files(rooms& all, uploads& files, http::request& asked) {
-  for (auto parts = asked.parts(); auto part = co_await parts.next();) {
+  auto parts = asked.parts();
+  while (auto part = co_await parts.next()) {
     if (part->filename.value_or("").empty()) continue;
     const std::string saved = co_await files.save(part->body);
     all.tell(std::string(asked.param("room")), "shared\n" + name_in(asked) + '\n' + saved + ' ' +

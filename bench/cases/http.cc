@@ -31,9 +31,11 @@ weft::async_generator<http::server_event> sixteen_events() {
 
 weft::task<http::response> count_uploaded(http::request& asked) {
   std::size_t size = 0;
-  for (auto parts = asked.parts(); auto part = co_await parts.next();)
-    for (auto pieces = part->body.chunks(); const auto piece = co_await pieces.next();)
-      size += piece->size();
+  auto parts = asked.parts();
+  while (auto part = co_await parts.next()) {
+    auto pieces = part->body.chunks();
+    while (const auto piece = co_await pieces.next()) size += piece->size();
+  }
   co_return http::text(std::to_string(size));
 }
 

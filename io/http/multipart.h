@@ -1,6 +1,7 @@
 // part: one field or file of a multipart form, as request::parts() gives them.
 //
-//   for (auto parts = asked.parts(); auto part = co_await parts.next();)
+//   auto parts = asked.parts();
+//   while (auto part = co_await parts.next())
 //     if (part->filename) co_await weft::copy(part->body.reader(), destination);
 //
 // Nothing is gathered: a part's body is read from the request's as it is asked for.

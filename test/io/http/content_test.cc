@@ -67,7 +67,8 @@ std::string parts_of(const std::string& form, std::size_t piece, http::multipart
   asked.headers.add("Content-Type", type);
   std::string found;
   const auto read = [&]() -> task<> {
-    for (auto parts = asked.parts(limits); auto part = co_await parts.next();) {
+    auto parts = asked.parts(limits);
+    while (auto part = co_await parts.next()) {
       found += part->name + (part->filename ? '(' + *part->filename + ")=" : "=");
       if (part->name != "skipped") found += co_await part->body.text() + '|';
     }

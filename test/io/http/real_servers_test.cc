@@ -46,7 +46,8 @@ struct scripted : site {
       const std::string origin = script([&](tcp_stream peer) -> task<> {
         ++connections;
         while (!(heard = co_await read_through(peer, "\r\n\r\n")).empty()) {
-          for (auto pieces = cut_up(reply, piece); const auto next = co_await pieces.next();) {
+          auto pieces = cut_up(reply, piece);
+          while (const auto next = co_await pieces.next()) {
             if (!co_await attempt(peer.write_all(*next))) co_return;
             co_await sleep(1ms);
           }

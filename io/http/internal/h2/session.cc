@@ -103,7 +103,7 @@ void session::release(stream& done, std::uint32_t code) noexcept {
   std::string().swap(done.received);
   // A server's last bytes are still sent, after which the rest of the request is declined.
   if (role_.is_server && done.has_all_output && !done.has_sent_all) return;
-  reset(done, role_.is_server && done.has_sent_all ? NGHTTP2_NO_ERROR : code,
+  reset(done, role_.is_server && done.has_sent_all ? std::uint32_t{NGHTTP2_NO_ERROR} : code,
         failure::cancellation());
 }
 
