@@ -79,7 +79,7 @@ class Load(Case):
 
 @dataclass(frozen=True)
 class Streams(Load):
-    """The same by h2load, with so many requests at once on each connection. h2o runs if nginx does."""
+    """The same by h2load, with so many requests at once on a connection. h2o runs if nginx does."""
     connections: int = 16
     streams: int = 32
     server: str = "http2"

@@ -6,7 +6,6 @@
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/file_part.h>
 #include <weft/io/stream/internal/chunk_reader.h>
-#include <weft/sched/executor/when_all.h>
 
 namespace weft::http {
 namespace {
@@ -54,14 +53,7 @@ async_generator<std::string> exactly(std::uint64_t declared, async_generator<std
   co_yield std::move(last);
 }
 
-task<> until_set(const event& end, task<> work) { co_await when_any(std::move(work), end.wait()); }
-
 }  // namespace
-
-task<> detail::body_access::until_its_end(const body& of, task<> sending) {
-  if (of.extras_ == nullptr || of.extras_->ends_at == nullptr) return sending;
-  return until_set(*of.extras_->ends_at, std::move(sending));
-}
 
 async_generator<std::string> detail::body_access::pieces_to_send(body& of) {
   if (const std::string* const content = whole(of)) return slices_of(*content);

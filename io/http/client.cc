@@ -75,7 +75,7 @@ task<client_response> send_following_redirects(std::shared_ptr<detail::connectio
     client_response got = co_await detail::round_trip(pool, request);
     if (!is_redirect(got.status) || options.max_redirects == 0) co_return got;
     const std::optional<std::string_view> location = got.headers.get("Location");
-    if (!location) co_return got;
+    if (!location || location->empty()) co_return got;
 
     if (turns_into_get(got.status, request.method)) {
       request.method = "GET";
@@ -90,6 +90,7 @@ task<client_response> send_following_redirects(std::shared_ptr<detail::connectio
       throw std::system_error(errc::too_many_redirects, "follow the redirect from " + origin);
     request.to = redirect_target(request.to, *location);
     if (request.to.origin() != origin) keep_only(request.fields, may_cross_origins);
+    request.use_credentials();
   }
 }
 

@@ -14,7 +14,7 @@
 //
 // If a pooled connection turns out to have been closed, a GET, HEAD, OPTIONS or TRACE is sent
 // again, once, on a new one. Any other request fails, since the server may have acted on it. One
-// that an HTTP/2 server refuses is sent again whatever its method, unless its body is streamed.
+// that an HTTP/2 server refuses is sent again whatever its method, unless its body was begun.
 //
 // Errors: std::invalid_argument for a bad URL, method or option. Otherwise std::system_error, with
 // the code of the socket, a tls_errc, an http::errc or std::errc::timed_out.

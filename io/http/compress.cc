@@ -42,9 +42,11 @@ bool is_text(std::string_view content_type) {
 
 bool is_worth_compressing(const response& answer, std::size_t min_bytes) {
   const int status = answer.status;
-  return status >= 200 && status != 204 && status != 205 && status != 206 && status != 304 &&
-         answer.body.size().value_or(UINT64_MAX) >= std::max<std::size_t>(min_bytes, 1) &&
-         is_text(answer.headers.get("Content-Type").value_or("")) &&
+  const bool is_large =
+      answer.body.size().value_or(UINT64_MAX) >= std::max<std::size_t>(min_bytes, 1);
+  // The whole of a range may be.
+  return status >= 200 && status != 204 && status != 205 && status != 304 &&
+         (is_large || status == 206) && is_text(answer.headers.get("Content-Type").value_or("")) &&
          !answer.headers.contains("Content-Encoding") &&
          !detail::any_lists(answer.headers, "Cache-Control", "no-transform");
 }
@@ -84,7 +86,7 @@ task<response> answer_compressed(compress_options options, request& asked, const
   }
   if (!is_worth_compressing(answer, options.min_bytes)) co_return answer;
   vary_by_encoding(answer.headers);
-  if (!accepts_gzip(asked.headers)) co_return answer;
+  if (answer.status == 206 || !accepts_gzip(asked.headers)) co_return answer;
   compress_body(answer.body, options.level);
   answer.headers.remove("Content-Length").remove("Accept-Ranges").add("Content-Encoding", "gzip");
   weaken_tag(answer.headers);

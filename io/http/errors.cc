@@ -10,7 +10,7 @@ class http_category final : public std::error_category {
 
   [[nodiscard]] std::string message(int code) const override {
     switch (static_cast<errc>(code)) {
-      case errc::malformed: return "malformed HTTP message";
+      case errc::malformed: return "malformed message";
       case errc::unsupported_coding: return "unsupported transfer coding";
       case errc::header_too_large: return "the header is too large";
       case errc::body_too_large: return "the body is too large";

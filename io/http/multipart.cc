@@ -159,10 +159,10 @@ class form_reader {
     std::size_t end = 0;
     for (std::size_t searched = 0;;) {
       end = unread().find("\r\n\r\n", searched);
-      if (std::min(end, unread().size()) > limits_.max_header_bytes)
+      searched = unread().size() - std::min<std::size_t>(unread().size(), 3);
+      if (std::min(end, searched) > limits_.max_header_bytes)
         refuse_form("has a part whose header is too large", 413);
       if (end != std::string_view::npos) break;
-      searched = unread().size() - std::min<std::size_t>(unread().size(), 3);
       co_await fill();
     }
     headers fields = parse_head(unread().substr(0, end + 2));

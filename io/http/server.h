@@ -48,12 +48,12 @@ struct http2_options {
   bool enabled = true;
   // Requests at once. Handlers that run on after a reset count toward twice as many.
   std::size_t max_streams = 128;
-  // Streams that the client resets, or has the server reset.
+  // Unanswered streams that the client resets, and those that it has the server reset.
   rate_limit resets{500, 30};
   // Each frame of a body, either way, allows one more, since gRPC measures the path with them.
   rate_limit pings{100, 10};
   rate_limit settings{100, 10};
-  // DATA with no content, PRIORITY, and frames of unknown types.
+  // PRIORITY, and DATA of no length.
   rate_limit empty_frames{1000, 100};
   // For one header. nghttp2 itself takes no more than 8.
   std::size_t max_continuations = 8;

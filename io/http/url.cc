@@ -64,8 +64,10 @@ std::string without_dot_segments(std::string_view path) {
   std::string kept;
   while (!path.empty()) {
     const std::string_view segment = detail::take_segment(path);
-    if (segment == ".." && !kept.empty()) kept.erase(kept.rfind('/'));
-    if (segment != "." && segment != "..")
+    // Browsers and servers take %2e for a dot too.
+    const std::string plain = segment.size() <= 6 ? percent_decode(segment).value_or("") : "";
+    if (plain == ".." && !kept.empty()) kept.erase(kept.rfind('/'));
+    if (plain != "." && plain != "..")
       kept.append("/").append(segment);
     else if (path.empty())
       kept += '/';
@@ -94,7 +96,14 @@ url::url(std::string_view text) {
   secure_ = scheme == "https";
   rest.remove_prefix(2);
   const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
-  set_authority(authority);
+  try {
+    set_authority(authority);
+  } catch (const std::invalid_argument&) {
+    // What was taken for the host or the port may be part of a password.
+    if (rest.find('@', authority.size()) == absent) throw;
+    refuse_url(quote_url(text) +
+               " has a bad host or port; in a password, percent-encode / ? and #");
+  }
   set_target(rest.substr(authority.size()));
 }
 
@@ -141,9 +150,10 @@ void url::set_target(std::string_view target) {
 url url::resolve(std::string_view reference) const {
   reference = without_white_space(reference);
   reference = take_until(reference, '#');
-  if (const std::size_t mark = reference.find_first_of(":/?");
-      mark != absent && reference[mark] == ':')
-    return url(reference);
+  const auto* const past_scheme = std::ranges::find_if_not(reference, [](char c) {
+    return detail::is_alphanumeric(c) || c == '+' || c == '-' || c == '.';
+  });
+  if (past_scheme != reference.end() && *past_scheme == ':') return url(reference);
   if (reference.starts_with("//"))
     return url((secure_ ? "https:" : "http:") + std::string(reference));
 

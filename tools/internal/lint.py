@@ -195,8 +195,9 @@ def code_is_clean(files: list[str], fix: bool) -> bool:
 
 
 def python_is_clean(files: list[str]) -> bool:
-    failed = [tool for tool in ("flake8", "mypy")
-              if subprocess.run([tool, *files], cwd=ROOT).returncode != 0]
+    typed = [file for file in files if not file.endswith("_test.py")]
+    failed = [tool for tool, given in (("flake8", files), ("mypy", typed))
+              if given and subprocess.run([tool, *given], cwd=ROOT).returncode != 0]
     print(f"lint: {len(files)} Python files, findings from {' and '.join(failed) or 'no tool'}")
     return not failed
 

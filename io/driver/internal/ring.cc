@@ -27,6 +27,15 @@ namespace {
   throw std::system_error(error, std::system_category(), why);
 }
 
+// liburing maps and unmaps by raw system calls, which TSan does not see. Without this it would take
+// a new ring at an old one's address for the same memory.
+std::atomic<unsigned> rings_unmapped = 0;
+
+void tear_down(io_uring& made) noexcept {
+  rings_unmapped.fetch_add(1, std::memory_order_release);
+  io_uring_queue_exit(&made);
+}
+
 // Gives 0 or a negated errno.
 int set_up(io_uring& made, const ring_settings& settings) noexcept {
   io_uring_params wanted{};
@@ -37,10 +46,11 @@ int set_up(io_uring& made, const ring_settings& settings) noexcept {
   wanted.cq_entries = settings.entries * 8;
   if (const int error = io_uring_queue_init_params(settings.entries, &made, &wanted); error < 0)
     return error;
+  (void)rings_unmapped.load(std::memory_order_acquire);
   // A kernel that knows those flags has every operation used here, but a filter may still deny the
   // call that submits them.
   const int error = io_uring_get_events(&made);
-  if (error < 0) io_uring_queue_exit(&made);
+  if (error < 0) tear_down(made);
   return std::min(error, 0);
 }
 
@@ -62,7 +72,7 @@ void ring::probe(const ring_settings& settings) {
   const auto try_one = [&] {
     io_uring made{};
     error = -set_up(made, settings);
-    if (error == 0) io_uring_queue_exit(&made);
+    if (error == 0) tear_down(made);
   };
   // Closing it interrupts the thread that made it, which should not be one of the user's.
   settings.has_own_thread ? std::thread(try_one).join() : try_one();
@@ -91,7 +101,7 @@ void ring::close() noexcept {
     const spin_guard hold(open_lock_);
     is_open_ = false;
   }
-  io_uring_queue_exit(&ring_);
+  tear_down(ring_);
   ++settings_.allowance;
   attempts_ = 0;
 }

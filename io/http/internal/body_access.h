@@ -60,9 +60,6 @@ struct body_access {
   // must outlive them.
   static async_generator<std::string> pieces_to_send(body& of);
 
-  // Awaits what sends its pieces, as far as its `ends_at`.
-  static task<> until_its_end(const body& of, task<> sending);
-
   // Null if it has none.
   static body_extras* find_extras(const body& of) noexcept { return of.extras_.get(); }
   static const std::shared_ptr<body_extras>& extras(body& of);

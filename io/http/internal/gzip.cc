@@ -78,8 +78,8 @@ class inflater : zlib_stream {
   inflater(coding used, std::string_view start) {
     const auto byte = [start](std::size_t at) { return static_cast<unsigned char>(start[at]); };
     const bool has_wrapper = byte(0) % 16 == Z_DEFLATED && (byte(0) * 256 + byte(1)) % 31 == 0;
-    const int window = used == coding::gzip ? MAX_WBITS + with_gzip_wrapper
-                                            : (has_wrapper ? MAX_WBITS : -MAX_WBITS);
+    const int otherwise = used == coding::gzip ? MAX_WBITS + with_gzip_wrapper : -MAX_WBITS;
+    const int window = has_wrapper ? MAX_WBITS : otherwise;
     if (inflateInit2(&state_, window) != Z_OK) throw std::bad_alloc();
   }
   ~inflater() { inflateEnd(&state_); }

@@ -57,7 +57,9 @@ parameter take_parameter(std::string_view& list) {
   for (; at < list.size() && list[at] != '"'; ++at) {
     // Browsers do not escape a backslash, so one that stands before anything else is itself.
     const std::string_view rest = list.substr(at);
-    if (rest.starts_with(R"(\\)") || (rest.starts_with(R"(\")") && rest.size() > 2)) ++at;
+    const bool escapes_quote =
+        rest.starts_with(R"(\")") && rest.size() > 2 && !rest.substr(2).starts_with("; ");
+    if (rest.starts_with(R"(\\)") || escapes_quote) ++at;
     taken.value += list[at];
   }
   list.remove_prefix(at);

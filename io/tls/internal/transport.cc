@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <system_error>
+#include <utility>
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/driver/internal/io_system.h>
@@ -20,7 +21,7 @@ namespace {
 // Takes that many bytes from the front, and the empty parts after them.
 void use_up(std::span<const_buffer>& parts, std::size_t count) noexcept {
   for (; !parts.empty() && count >= parts.front().size(); parts = parts.subspan(1))
-    count -= parts.front().size();
+    count -= std::exchange(parts.front(), {}).size();
   if (!parts.empty()) parts.front() = parts.front().subspan(count);
 }
 
@@ -102,9 +103,12 @@ task<> transport::send_file(file_transfer& left) {
   while (left.size != 0) {
     const sent_file outcome = co_await send_some(*socket(), left);
     if (outcome == sent_file::refused) break;
-    if (outcome == sent_file::no_room)
-      co_await unless_stalled([this] { return ready_operation::to_write(socket()); });
+    if (outcome == sent_file::no_room) co_await wait_for_room();
   }
+}
+
+task<> transport::wait_for_room() {
+  return unless_stalled([this] { return ready_operation::to_write(socket()); });
 }
 
 task<> transport::wait_until_taken() {

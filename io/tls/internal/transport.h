@@ -37,7 +37,7 @@ class transport {
   task<std::size_t> read(mutable_buffer into) { return own_->read(into); }
   task<std::size_t> write(const_buffer bytes);
   task<> write_all(const_buffer bytes);
-  // One after another, and on a socket with one call. It uses `parts` up. If that
+  // One after another, and on a socket with one call. It leaves in `parts` what is unsent. If that
   // `ends_stream`, a socket is shut down too, so that its end shares a packet with these.
   task<> write_all(std::span<const_buffer> parts, bool ends_stream);
   task<> shutdown() { return own_->shutdown(); }
@@ -55,6 +55,8 @@ class transport {
   // Ends when the peer has taken all that was written, as far as that can be known. It needs a
   // stall limit.
   task<> wait_until_taken();
+  // Ends when a small write would not wait. It needs a socket and a stall limit.
+  task<> wait_for_room();
   // How many bytes the peer has yet to take; 0 if that cannot be known.
   [[nodiscard]] std::size_t unacknowledged() const noexcept;
   // Whether all that was written is known to have left this host.

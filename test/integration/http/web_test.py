@@ -50,8 +50,15 @@ class Http2(unittest.TestCase):
                 self.assertEqual(said, b"Hello, x!\n2")
                 coded = curl(option, "-H", "Accept-Encoding: gzip", f"{origin}/long.txt")
                 self.assertEqual(gzip.decompress(coded).decode(), text)
-                self.assertTrue(curl(option, "--compressed", "--data-binary", "@-", f"{origin}/echo",
-                                     stdin=LARGE) == LARGE)
+                echoed = curl(option, "--compressed", "--data-binary", "@-", f"{origin}/echo",
+                              stdin=LARGE)
+                self.assertTrue(echoed == LARGE)
+
+    def test_curl_gets_an_answer_that_comes_before_its_upload_ends(self):
+        with listening(SERVER, *TLS) as (_, origin):
+            for _ in range(5):
+                said = curl("--http2", "--data-binary", "@www/large.bin", f"{origin}/hello/x")
+                self.assertEqual(said, b"Method Not Allowed\n")
 
     def test_h2load_meets_no_error(self):
         for tls in (TLS, ()):
@@ -146,6 +153,22 @@ class WebSocket(unittest.IsolatedAsyncioTestCase):
                     await self.check_echo(peer)
                     await peer.close(4001, "enough")
                 self.assertEqual(await asyncio.wait_for(closed, PATIENCE), (4001, "enough"))
+
+    async def test_the_proxy_passes_on_cookies_protocols_and_failures(self):
+        async def tell_and_vanish(peer):
+            await peer.send(f"{peer.path} {peer.request_headers['Cookie']}")
+            await peer.recv()
+            peer.transport.abort()
+
+        async with websockets.serve(tell_and_vanish, "127.0.0.1", 0, subprotocols=["b"]) as server:
+            behind = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/base"
+            with listening(PROXY, "--to", behind) as (_, origin):
+                async with connect(origin, "/x", subprotocols=["a", "b"],
+                                   extra_headers={"Cookie": "k=v"}) as peer:
+                    self.assertEqual((await peer.recv(), peer.subprotocol), ("/base/x k=v", "b"))
+                    await peer.send("go")
+                    await peer.wait_closed()
+                    self.assertEqual(peer.close_code, 1011)
 
     async def test_the_chat_keeps_rooms_apart_and_shares_what_curl_uploads(self):
         with listening(CHAT, *TLS) as (server, origin):

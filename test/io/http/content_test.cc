@@ -99,6 +99,7 @@ TEST_CASE("a form is cut into its parts, and file names are made safe") {
           "a=1\r\n--b;1x\r|skipped=q\"(a;b\".txt)=|f(passwd)=x|g()=|h(é)=y|bare=|");
   }
   CHECK(parts_of(last, 1).empty());
+  CHECK(parts_of(part(R"(name="a\"; filename="f")", "") + last, 9) == "a\\(f)=|");
 }
 
 TEST_CASE("a form that is cut short, malformed or past a limit is refused") {
@@ -109,6 +110,10 @@ TEST_CASE("a form that is cut short, malformed or past a limit is refused") {
   CHECK(parts_of(one + "--b;1\r\nno colon\r\n\r\n\r\n" + last, 9) == "a=1|400");
   CHECK(parts_of(one + one + last, 9, {.max_parts = 1}) == "a=1|413");
   CHECK(parts_of(part("name=" + std::string(9000, 'x'), "") + last, 9) == "413");
+  for (std::size_t limit = 30; limit < 50; ++limit) {
+    CHECK(parts_of(one + last, 1, {.max_header_bytes = limit}) ==
+          parts_of(one + last, 1000, {.max_header_bytes = limit}));
+  }
 
   request asked("POST", "/", one + one + last);
   asked.headers.add("Content-Type", "multipart/form-data; boundary=\"b;1\"");
@@ -166,7 +171,8 @@ TEST_CASE("text is compressed for those who accept it, and nothing else is") {
   }
   CHECK(compressed(http::text(page), "*").body.size() < 100);
   CHECK(compressed(http::text(page.substr(0, 1023))).body.size() == 1023);
-  CHECK(compressed(http::text(page, 206)).body.size() == 2000);
+  const response range = compressed(http::text(page, 206));
+  CHECK((range.body.size() == 2000 && range.headers.contains("Vary")));
   for (const http::field spared : {http::field{"Content-Type", "image/png"},
                                    {"Content-Encoding", "br"},
                                    {"Cache-Control", "public, no-transform"}}) {

@@ -115,18 +115,26 @@ TEST_CASE_FIXTURE(raw_site, "on a plain port it begins with its preface, however
 TEST_CASE_FIXTURE(site, "requests share a connection until its streams are used up") {
   secure();
   std::size_t connections = 1;
+  bool is_streamed = false;
   SUBCASE("with room for all") {}
   SUBCASE("with room for a quarter") {
     options.http2.max_streams = 10;
     connections = 4;
   }
+  SUBCASE("with room for two that are streamed") {
+    options.http2.max_streams = 2;
+    connections = 20;
+    is_streamed = true;
+  }
   routes.post("/port", [](request& asked) -> task<response> {
+    CHECK(co_await asked.body.text() == "x");
     co_await sleep(10s);
     co_return plain(std::to_string(asked.peer().port()));
   });
   visit([&]() -> task<> {
     std::vector<task<std::string>> calls;
-    for (int i = 0; i < 40; ++i) calls.push_back(text_of(submit("/port", "x")));
+    for (int i = 0; i < 40; ++i)
+      calls.push_back(text_of(submit("/port", is_streamed ? http::body(cut_up("x", 1)) : "x")));
     const std::vector<std::string> ports = co_await when_all(std::move(calls));
     CHECK(std::set(ports.begin(), ports.end()).size() == connections);
     CHECK(sim::elapsed() < 11s);
@@ -165,6 +173,8 @@ TEST_CASE_FIXTURE(raw_site, "each flood is refused by name, and a little of each
   CHECK(with(repeated(1001, hints)) == "goaway 11 too many empty frames;");
   CHECK(with(repeated(5000, resets)).ends_with("goaway 11 too many streams were reset;"));
   CHECK_FALSE(entered.is_set());
+  options.http2.resets = {5000, 0};
+  CHECK(with(repeated(1500, resets)).find("goaway") == std::string::npos);
   options.http2.max_continuations = 3;
   const auto more = [](std::size_t) { return frame(continuation, 0, 1, literal("a", "b")); };
   CHECK(with(frame(head, 0, 1) + repeated(4, more)) == "goaway 11 too many CONTINUATION frames;");
@@ -204,6 +214,44 @@ TEST_CASE_FIXTURE(raw_site, "a client that stalls is given up on") {
   unfinished[4] = ends_head;
   CHECK(answer_to(preface + unfinished) == "Request Timeout\n;reset 0;");
   CHECK(reports.empty());
+}
+
+TEST_CASE_FIXTURE(site, "a slow client gets the end of a response although the server drains") {
+  constexpr std::size_t size = 600'000;
+  options.drain_timeout = 1h;
+  routes.get("/large", [](request&) { return plain(std::string(size, 'y')); });
+  with_server([&]() -> task<> {
+    const std::string wide = frame(setting, 0, 0, number(4, 2) + number(size, 4));
+    wrapped peer = co_await client(preface + wide + frame(window, 0, 0, number(size, 4)) +
+                                   ask_for(1, "/large"));
+    buffered_reader from(peer);
+    std::size_t got = 0;
+    while (got < size) {
+      const seen_frame next = (co_await next_frame(from)).value();
+      if (next.kind != data) continue;
+      got += next.payload.size();
+      server->cancel();
+      co_await sleep(1s);
+      co_await peer.write_all(frame(window, 0, 0, number(next.payload.size(), 4)));
+    }
+    CHECK(got == size);
+  });
+}
+
+TEST_CASE_FIXTURE(raw_site, "an upload that was answered early may finish, or end at no cost") {
+  options.http2.resets = {1, 0};
+  talk([&](memory_stream& peer) -> task<> {
+    co_await peer.write_all(preface);
+    for (const std::size_t id : {1, 3, 5, 7, 9}) {
+      std::string post = ask_for(id, "/hello", "POST");
+      post[4] = ends_head;
+      co_await peer.write_all(post);
+      co_await sleep(1s);
+      co_await peer.write_all(id == 1 ? frame(data, ends_stream, id, "late")
+                                      : frame(reset, 0, id, number(8, 4)));
+    }
+    CHECK(co_await outline_of(peer) == "hello;hello;hello;hello;hello;");
+  });
 }
 
 TEST_CASE_FIXTURE(raw_site, "damaged frames never crash the server or make it report") {
@@ -261,6 +309,47 @@ TEST_CASE_FIXTURE(on_virtual_time, "what a server refused is sent again, and not
     CHECK(outcome(std::string(size, 'x'), fail) == http::errc::reset);
   }
   CHECK(outcome(ticks(3, 1s), refuse) == http::errc::refused);
+  const auto no_status = [](std::size_t id) {
+    return frame(head, ends_head, id, literal("a", "b"));
+  };
+  CHECK(outcome("", no_status) == http::errc::malformed);
+}
+
+TEST_CASE("a request that had not left when its server said goodbye goes on a new connection") {
+  const auto one_each = [](tcp_stream peer) -> task<> {
+    buffered_reader from(peer);
+    co_await from.read_exact(24);
+    co_await peer.write_all(frame(setting, 0, 0));
+    for (std::optional<seen_frame> next;
+         (next = co_await next_frame(from)) && next->kind != head;) {
+    }
+    co_await peer.write_all(frame(head, ends_head | ends_stream, 1, "\x88"));
+    co_await sleep(1s);
+    co_await peer.write_all(frame(goaway, 0, 0, number(1, 4) + number(0, 4)));
+  };
+  const auto post_as_it_leaves = [&]() -> task<> {
+    sim::set_link({.latency = 0s});
+    auto listener = tcp_listener::bind("127.0.0.1:0");
+    go(listener.serve(one_each));
+    const std::string url = "http://" + listener.local_address().to_string();
+    const http::client web({.http2 = http::http2_use::prior_knowledge});
+    for (int i = 0; i < 5; ++i) {
+      CHECK((co_await web.post(url, "a/b", "x")).ok());
+      co_await sleep(1s);
+    }
+  };
+  sim::explore(post_as_it_leaves, {.seeds = test::scaled(100)});
+}
+
+TEST_CASE("a client goes on working while a single_thread runtime that used it stands still") {
+  auto listener = tcp_listener::bind("127.0.0.1:0");
+  const std::string url = "http://" + listener.local_address().to_string();
+  runtime serving({.procs = 1});
+  serving.go(http::serve(listener, [](request&) { return plain("hi"); }));
+  const http::client web({.http2 = http::http2_use::prior_knowledge});
+  runtime driven({.single_thread = true});
+  CHECK(driven.run(text_of(web.get(url))) == "hi");
+  CHECK(wait(text_of(web.get(url))) == "hi");
 }
 
 TEST_CASE("a connection whose path has died is not used for later requests") {

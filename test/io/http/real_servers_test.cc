@@ -93,7 +93,7 @@ TEST_CASE_FIXTURE(scripted, "what curl and browsers read is read, but its connec
   CHECK(twice("HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\n") == " on 2");
   for (const std::string& bad : {chunked + "2\r\nokk\r\n0\r\n\r\n", chunked + "-2\r\n",
                                  chunked + "10000000000000002\r\nok\r\n0\r\n\r\n"})
-    CHECK(twice(bad) == "malformed HTTP message on 2");
+    CHECK(twice(bad) == "malformed message on 2");
 }
 
 TEST_CASE_FIXTURE(scripted, "a damaged response gives the same however its bytes are split") {
@@ -116,6 +116,8 @@ TEST_CASE_FIXTURE(scripted, "codings are undone, with the limit on what they mak
   const std::string raw = once.substr(10, once.size() - 18);
   for (const std::string& deflated : {raw, "\x78\x9c" + raw + "\x01\x4b\x00\xdb"s})
     CHECK(twice(sized("Content-Encoding: deflate\r\n", deflated)) == "ok on 1");
+  CHECK(twice(sized("Content-Encoding: none, gzip\r\n", "\x78\x9c" + raw + "\x01\x4b\x00\xdb"s)) ==
+        "ok on 1");
   CHECK(twice(ok + "Transfer-Encoding: gzip\r\n\r\n" + once, 1000, true) == "ok on 2");
   CHECK(twice(sized("Content-Encoding: br\r\n", "as it is")) == "as it is on 1");
   CHECK(twice(sized("Content-Encoding: gzip\r\n", "")) == " on 1");
@@ -123,6 +125,10 @@ TEST_CASE_FIXTURE(scripted, "codings are undone, with the limit on what they mak
   settings.max_body_bytes = 100'000;
   const std::string bomb = gzip_whole(std::string(1'000'000, 'x'), 6);
   CHECK(twice(sized("Content-Encoding: gzip\r\n", bomb)) == "the body is too large on 1");
+  std::string nothing;
+  for (const std::string member = gzip_whole("", 1); nothing.size() < 200'000;) nothing += member;
+  CHECK(twice(sized("Content-Encoding: gzip, gzip\r\n", gzip_whole(nothing, 6))) ==
+        "the body is too large on 1");
   settings.decompress = false;
   CHECK(twice(sized("Content-Encoding: gzip\r\n", once)) == once + " on 1");
 }
@@ -156,6 +162,7 @@ TEST_CASE_FIXTURE(site,
     co_await asked.body.text();
     co_return plain(asked.headers.get(asked.param("name")).value_or("none"));
   });
+  routes.put("/moved", [](request& asked) { return http::redirect(*asked.query("to"), 307); });
   visit([&]() -> task<> {
     const auto put = [&](const char* length, http::body content) {
       return attempt(text_of(web.send({"PUT",
@@ -169,7 +176,16 @@ TEST_CASE_FIXTURE(site,
     CHECK(says(co_await put("five", "hello"), "no number"));
     const std::string with_user = url("/field/Authorization").insert(7, "Aladdin:open%20sesame@");
     CHECK(co_await text_of(web.send({"PUT", with_user})) == "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==");
+    const std::string moved = url("/moved?to=" + http::percent_encode(with_user));
+    CHECK(co_await text_of(web.send({"PUT", moved})) == "Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==");
   });
+}
+
+TEST_CASE("a URL is read as browsers read it, and its errors give no password away") {
+  const http::url base("http://h/a/b/%2e%2E/%2E/c");
+  CHECK(base.target() == "/a/c");
+  CHECK(base.resolve("d;t=12:30").target() == "/a/d;t=12:30");
+  CHECK_THROWS_WITH(http::url("http://me:se/cret@h"), Contains("\"...@h\" has a bad host or port"));
 }
 
 TEST_CASE("no_proxy takes domains, ports, addresses and networks") {

@@ -176,6 +176,31 @@ TEST_CASE_FIXTURE(site, "on_response sees every request once, with what became o
   CHECK(reports.size() == 2);
 }
 
+TEST_CASE_FIXTURE(site, "on_response counts what was sent of a response whose client left") {
+  constexpr std::size_t size = 20'000'000;
+  http::response_record last{};
+  options.on_response = [&](const request&, const http::response_record& did) { last = did; };
+  routes.get("/large", [](request& asked) {
+    std::string all(size, 'x');
+    return plain(asked.query("streamed") ? http::body(cut_up(std::move(all), size))
+                                         : std::move(all));
+  });
+  with_server([&]() -> task<> {
+    for (const char* const target : {"/large", "/large?streamed"}) {
+      wrapped peer = co_await client(get(target));
+      co_await buffered_reader(peer).read_exact(100'000);
+      peer.abort();
+      co_await sleep(5s);
+      CHECK((last.bytes > 90'000 && last.bytes < size / 2 && !last.is_whole));
+    }
+    wrapped uploader = co_await client("POST /text" + host + "Content-Length: 9\r\n\r\nhalf");
+    co_await sleep(1s);
+    uploader.abort();
+    co_await sleep(1s);
+    CHECK((last.status == 499 && last.bytes == 0));
+  });
+}
+
 TEST_CASE_FIXTURE(site, "errors that mean a response reach outer middleware as that response") {
   in_each_version();
   options.max_body_bytes = 3;
@@ -221,6 +246,31 @@ TEST_CASE_FIXTURE(site,
     CHECK(co_await timeout(1s, all) ==
           "event: flash\nid: 7\nretry: 3000\ndata: one\ndata: event: forged\ndata: \ndata: \n\n"
           ":\n\n:\n\n");
+  });
+}
+
+TEST_CASE_FIXTURE(site, "events end whole when the server drains while their client is behind") {
+  in_each_version();
+  const auto endless = []() -> async_generator<http::server_event> {
+    const http::server_event each{std::string(5000, 'x')};
+    for (;;) co_yield each;
+  };
+  routes.get("/news", [&](request& asked) { return http::events(asked, endless()); });
+  visit([&]() -> task<> {
+    client_response got = co_await fetch("/news");
+    co_await sleep(1s);
+    server->cancel();
+    co_await sleep(1s);
+    CHECK((co_await got.body.text()).size() % 5008 == 0);
+  });
+}
+
+TEST_CASE_FIXTURE(site, "a connection that was promised is kept, whatever is left of the upload") {
+  routes.post("/early", [](request&) { return plain(ticks(1, 0s)); });
+  with_server([&]() -> task<> {
+    wrapped peer = co_await client(post("/early", std::string(500'000, 'x')) + get("/hello"));
+    co_await peer.shutdown();
+    CHECK((co_await buffered_reader(peer).read_to_end()).ends_with("hello"));
   });
 }
 

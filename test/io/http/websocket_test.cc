@@ -264,9 +264,57 @@ TEST_CASE_FIXTURE(chat, "a handler that only sends is held back, and still hears
 
     pause = 100ms;
     const websocket polite = co_await connect();
+    co_await polite.send("subscribe");
     co_await polite.close();
     CHECK(ended == http::errc::closed);
   });
+}
+
+TEST_CASE_FIXTURE(chat, "what came while a handler only sent is received in order") {
+  handler = [](websocket peer) -> task<> {
+    for (int i = 0; i < 5; ++i) {
+      co_await sleep(2s);
+      co_await peer.ping();
+    }
+    co_await echo(peer);
+  };
+  visit([&]() -> task<> {
+    const websocket peer = co_await connect();
+    for (char c = 'a'; c <= 'z'; ++c) co_await peer.send(std::string(4000, c));
+    for (char c = 'a'; c <= 'z'; ++c)
+      CHECK(((co_await peer.receive())->data == std::string(4000, c)));
+  });
+}
+
+TEST_CASE_FIXTURE(chat, "a slow client gets all that a handler sent before it returned") {
+  plain_or_secure();
+  constexpr int count = 60;
+  handler = [](websocket peer) -> task<> {
+    for (int i = 0; i < count; ++i) co_await peer.send(std::string(20'000, 'x'));
+  };
+  visit([&]() -> task<> {
+    const websocket peer = co_await connect();
+    int got = 0;
+    for (; co_await peer.receive(); ++got) co_await sleep(2s);
+    CHECK(got == count);
+    CHECK(peer.closed_with()->code == 1000);
+  });
+}
+
+TEST_CASE_FIXTURE(chat, "a client that vanishes is not reported, however many Gs were sending") {
+  handler = [](websocket peer) -> task<> {
+    const auto send = [&]() -> task<> {
+      for (;;) co_await peer.send(std::string(50'000, 'x'));
+    };
+    co_await when_all(shield(send()), shield(send()), shield(echo(peer)));
+  };
+  with_server([&]() -> task<> {
+    wrapped peer = co_await client(opening + "\r\n");
+    co_await sleep(1s);
+    peer.abort();
+    co_await sleep(1s);
+  });
+  CHECK(reports.empty());
 }
 
 TEST_CASE_FIXTURE(chat, "a server that drains closes with 1001, whatever the handler is doing") {

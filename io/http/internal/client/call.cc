@@ -97,6 +97,7 @@ task<> call::receive_head() {
 }
 
 task<response_head> call::begin(const outgoing& request) {
+  const bool is_finite = request.stated_length().has_value();
   const result<bool> has_more = co_await attempt(over_->send_head(request, wait_));
   if (!has_more) {
     if (!over_->has_failed() || has_more.error() == std::errc::timed_out)
@@ -108,7 +109,6 @@ task<response_head> call::begin(const outgoing& request) {
     finish_half();
   }
 
-  const bool is_finite = request.stated_length().has_value();
   failure why;
   try {
     co_await receive_head();

@@ -58,7 +58,7 @@ connection_pool::origin_state& connection_pool::state_of(const std::string& orig
 
 std::unique_ptr<exchange> connection_pool::share(origin_state& among) {
   for (const auto& each : among.connections)
-    if (std::unique_ptr<exchange> begun = each->begin()) return begun;
+    if (std::unique_ptr<exchange> begun = each->begin(among.usual_room)) return begun;
   std::erase_if(among.connections, [](const auto& each) { return each->is_spent(); });
   return nullptr;
 }
@@ -107,15 +107,18 @@ task<std::unique_ptr<exchange>> connection_pool::connect(const route& way,
                                   made.error() == std::errc::too_many_files_open_in_system;
   if (out_of_descriptors && idle_.close_all())
     made = co_await attempt(timeout(until, dialer_.dial(way)));
-  if (made.error() == std::errc::timed_out)
-    throw std::system_error(made.error(), "connect to " + origin);
+  if (made.error() == std::errc::timed_out) {
+    const std::string by = way.proxy ? " through the proxy " + way.proxy->origin() : "";
+    throw std::system_error(made.error(), "connect to " + origin + by);
+  }
   made->stream.set_stall_limit(options.stall_timeout);
 
   std::shared_ptr<shared_connection> shared;
   std::unique_ptr<exchange> begun;
   if (made->is_http2) {
     shared = begin_http2(std::move(made->stream), options, origin);
-    begun = shared->begin();
+    std::size_t any_room = 1;
+    begun = shared->begin(any_room);
   } else {
     begun =
         over_http1(std::make_unique<client_connection>(std::move(made->stream), options, origin),
@@ -125,9 +128,10 @@ task<std::unique_ptr<exchange>> connection_pool::connect(const route& way,
     const std::lock_guard hold(mutex_);
     origin_state& state = state_of(origin);
     state.lacks_http2 = shared == nullptr;
-    if (shared != nullptr) state.connections.push_back(std::move(shared));
+    if (shared != nullptr) state.connections.push_back(shared);
+  } else if (shared != nullptr) {
+    shared->retire();
   }
-  if (shared != nullptr) shared->retire();
   co_return begun;
 }
 

@@ -31,6 +31,7 @@ class connection_pool : public std::enable_shared_from_this<connection_pool> {
     // While one G connects the others wait, since they may be able to share what it gets.
     std::shared_ptr<event> connected;
     bool lacks_http2 = false;
+    std::size_t usual_room = SIZE_MAX;
     std::uint64_t last_use = 0;
   };
   class first_dial;

@@ -26,6 +26,8 @@ struct outgoing {
   // The protocol to switch to, which takes a connection of HTTP/1.1.
   std::string_view upgrade;
 
+  // Those of its URL.
+  void use_credentials();
   // What Content-Length is to say, if anything.
   [[nodiscard]] std::optional<std::uint64_t> stated_length() const noexcept;
   // Gives those that the caller did not, but for Host and the framing.
@@ -83,8 +85,9 @@ class exchange : public body_source {
 class shared_connection {
  public:
   virtual ~shared_connection() = default;
-  // Null if it has no room, or is not to be used any more.
-  virtual std::unique_ptr<exchange> begin() = 0;
+  // Null if it has no room, or is not to be used any more. It notes the server's limit in
+  // `usual_room`, and goes by that until it has heard its own.
+  virtual std::unique_ptr<exchange> begin(std::size_t& usual_room) = 0;
   [[nodiscard]] virtual bool is_spent() noexcept = 0;
   // It closes once its exchanges have ended.
   virtual void retire() noexcept = 0;

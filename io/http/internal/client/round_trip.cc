@@ -1,7 +1,6 @@
 #include <weft/io/http/internal/client/round_trip.h>
 
 #include <chrono>
-#include <ranges>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +12,7 @@
 #include <weft/io/http/internal/client/proxies.h>
 #include <weft/io/http/internal/gzip.h>
 #include <weft/io/http/internal/text.h>
+#include <weft/sched/cancel/timeout.h>
 #include <weft/sched/time/sleep.h>
 
 namespace weft::http::detail {
@@ -53,26 +53,44 @@ bool add_codings(std::string_view list, std::vector<coding>& to) {
   constexpr std::size_t most_codings = 5;
   while (!list.empty()) {
     const std::string name = lowered(trimmed(take_until(list, ',')));
-    if (name.empty() || name == "identity") continue;
+    if (name.empty() || name == "identity" || name == "none") continue;
     if (name != "gzip" && name != "x-gzip" && name != "deflate") return false;
     to.push_back(name == "deflate" ? coding::deflate : coding::gzip);
   }
   return to.size() <= most_codings;
 }
 
-void decode(client_response& got, std::string_view transfer_codings, bool asked_for_gzip) {
+// A few bytes that were coded several times can keep zlib at work for hours, and give nothing.
+async_generator<std::string> bounded(async_generator<std::string> decoded, std::uint64_t most,
+                                     time_point end) {
+  while (std::optional<std::string> piece = co_await timeout(end, decoded.next())) {
+    if (piece->size() > most) throw std::system_error(errc::body_too_large, "decompress a body");
+    most -= piece->size();
+    co_yield std::move(*piece);
+  }
+}
+
+void decode(client_response& got, std::string_view transfer_codings, const outgoing& request,
+            std::size_t most_between) {
   std::vector<coding> codings;
-  if (asked_for_gzip && got.headers.contains("Content-Encoding") && got.body.size() != 0) {
+  if (request.asks_for_gzip && got.headers.contains("Content-Encoding") && got.body.size() != 0) {
     bool are_known = true;
     for (const std::string_view list : got.headers.get_all("Content-Encoding"))
       are_known = are_known && add_codings(list, codings);
     if (!are_known) codings.clear();
     if (!codings.empty()) got.headers.remove("Content-Encoding").remove("Content-Length");
   }
-  if (!add_codings(transfer_codings, codings))
-    throw std::system_error(errc::unsupported_coding, "read " + quote(transfer_codings));
-  for (const coding each : std::views::reverse(codings))
-    body_access::replace(got.body, decode_chunks(got.body.chunks(), each), std::nullopt);
+  if (!add_codings(transfer_codings, codings)) {
+    throw std::system_error(errc::unsupported_coding,
+                            "read " + quote(transfer_codings) + " from " + request.to.origin());
+  }
+  for (; !codings.empty(); codings.pop_back()) {
+    async_generator<std::string> decoded = decode_chunks(got.body.chunks(), codings.back());
+    const bool is_last = codings.size() == 1;
+    if (!is_last || request.end != time_point::max())
+      decoded = bounded(std::move(decoded), is_last ? UINT64_MAX : most_between, request.end);
+    body_access::replace(got.body, std::move(decoded), std::nullopt);
+  }
 }
 
 client_response take_response(response_head head, std::shared_ptr<call> made,
@@ -88,7 +106,7 @@ client_response take_response(response_head head, std::shared_ptr<call> made,
                                       body_access::extras(got.body)),
                          head.length);
   }
-  decode(got, head.transfer_codings, request.asks_for_gzip);
+  decode(got, head.transfer_codings, request, options.max_body_bytes);
   body_access::set_limit(got.body, options.max_body_bytes);
   return got;
 }
@@ -106,6 +124,11 @@ std::optional<std::uint64_t> outgoing::stated_length() const noexcept {
   return size != 0 || expects_body ? size : std::nullopt;
 }
 
+void outgoing::use_credentials() {
+  if (!to.credentials().empty() && !fields.contains("Authorization"))
+    fields.add("Authorization", basic_authorization(to));
+}
+
 outgoing prepare(client_request given, const client_options& options) {
   const std::optional<duration> total =
       given.total_timeout ? given.total_timeout : options.total_timeout;
@@ -113,8 +136,7 @@ outgoing prepare(client_request given, const client_options& options) {
       std::move(given.method), url(given.url), std::move(given.headers),
       std::allocate_shared<body>(weft::detail::cached_allocator<body>(), std::move(given.body)),
       total ? total->after(now()) : time_point::max()};
-  if (!made.to.credentials().empty() && !made.fields.contains("Authorization"))
-    made.fields.add("Authorization", basic_authorization(made.to));
+  made.use_credentials();
   made.asks_for_gzip = options.decompress && made.method != "HEAD" &&
                        !made.fields.contains("Accept-Encoding") && !made.fields.contains("Range");
   return made;
@@ -135,7 +157,7 @@ task<client_response> round_trip(std::shared_ptr<connection_pool> pool, const ou
     }
     if (head) co_return take_response(std::move(*head), std::move(made), request, pool->options);
 
-    if (body_access::whole(*request.content) == nullptr) head.value();
+    if (body_access::was_read(*request.content)) head.value();
     if (head.error() == errc::refused && ++refusals <= most_refusals) {
       // After a GOAWAY the next connection will take it, but a server that is busy needs time.
       const auto pause = std::chrono::milliseconds(5 << refusals);

@@ -43,7 +43,7 @@ struct stated_framing {
     if (equal_ignoring_case(coding, "chunked"))
       chunked = true;
     else if (!coding.empty() && !equal_ignoring_case(coding, "identity"))
-      other_codings.append(coding) += ',';
+      other_codings.append(other_codings.empty() ? "" : ",").append(coding);
   }
 
   std::optional<std::uint64_t> length;

@@ -10,6 +10,7 @@
 #include <weft/io/http/internal/header_access.h>
 #include <weft/io/http/internal/http2.h>
 #include <weft/io/http/internal/request_access.h>
+#include <weft/io/http/internal/server/parting.h>
 #include <weft/io/http/internal/server/upgraded_connection.h>
 #include <weft/io/http/internal/text.h>
 #include <weft/sched/cancel/internal/outcome_of.h>
@@ -90,6 +91,8 @@ task<> responder::answer_all(connection_state& on) {
         why = co_await explain_cancellation();
       if (why) [[unlikely]]
         answer = self.answer_for(why);
+      if (over.failed() && on.stream.is_broken()) [[unlikely]]
+        over.fail(errc::truncated);
 
       // The head of an empty stream is held until its generator ends, but earlier responses are
       // not.
@@ -217,11 +220,14 @@ task<> responder::call_in_body(response& answer) {
   if (on_.end == ending::none && !wire_.message.done()) co_await discard_body();
 }
 
+// The client was not told of a close, so that would fail its next request.
 task<> responder::discard_body() {
   const wait_limits for_all{limits_.stall, limits_.next()};
+  const time_point patient_until = now() + lingering_time;
   for (std::uint64_t discarded = 0; !wire_.failed() && !wire_.message.done();) {
     const result<body_piece> piece = co_await attempt(wire_.read_content(for_all, 0));
-    if (piece && (discarded += piece->content.size()) > worth_discarding) break;
+    if (piece) discarded += piece->content.size();
+    if (discarded > worth_discarding && now() >= patient_until) break;
   }
   if (wire_.failed() || !wire_.message.done()) on_.end = ending::lingering;
 }

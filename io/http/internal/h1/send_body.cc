@@ -14,6 +14,7 @@
 #include <weft/sched/cancel/scope.h>
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/executor/report.h>
+#include <weft/sched/executor/when_all.h>
 #include <weft/sched/sync/event.h>
 #include <weft/sched/sync/mutex.h>
 
@@ -31,16 +32,15 @@ task<> send_with_output(wire& over, std::string_view piece, std::string_view aft
 }
 
 task<> send_whole(wire& over, std::string_view content, wait_limits wait) {
-  co_await send_with_output(over, content, {}, wait);
   over.content_sent += content.size();
+  return send_with_output(over, content, {}, wait);
 }
 
 task<> send_file_part(wire& over, std::shared_ptr<file_part> rest, wait_limits wait) {
   co_await over.send_file(*rest, wait);
   for (std::string piece; rest->size != 0;) {
     co_await rest->read_next(piece);
-    co_await send_with_output(over, piece, {}, wait);
-    over.content_sent += piece.size();
+    co_await send_whole(over, piece, wait);
   }
   if (!over.output.empty()) co_await over.flush(wait);
 }
@@ -57,12 +57,13 @@ class piece_sender {
         chunked_(chunked),
         wait_(wait) {}
 
-  task<> run(scope& both, const body& content) {
+  task<> run(scope& both) {
     both.go(flush_when_due());
     // A head that completes the message waits for the generator to end, as a last piece does.
     if (!head_is_all_) due_.set();
-    const result<> made =
-        co_await attempt(timeout(wait_.end, body_access::until_its_end(content, gather_all())));
+    const bool may_stop = extras_ != nullptr && extras_->ends_at != nullptr;
+    task<> gathering = may_stop ? gather_until_stopped() : gather_all();
+    const result<> made = co_await attempt(timeout(wait_.end, gathering));
     is_over_ = true;
     due_.set();
     const auto turn = co_await writing_.lock();
@@ -96,6 +97,15 @@ class piece_sender {
       wire_.output.append(*piece).append(after);
       if (was_empty) due_.set();
     }
+  }
+
+  // The lock is held while the generator is cancelled, so that no write is cut short.
+  task<> gather_until_stopped() {
+    const auto between_writes = [this]() -> task<mutex::guard> {
+      co_await extras_->ends_at->wait();
+      co_return co_await writing_.lock();
+    };
+    co_await when_any(gather_all(), between_writes());
   }
 
   // Gives what follows the content.
@@ -148,7 +158,7 @@ class piece_sender {
 
 task<> send_pieces(wire& over, body& content, bool chunked, wait_limits wait) {
   piece_sender sender(over, content, chunked, wait);
-  co_await with_scope([&](scope& both) { return sender.run(both, content); });
+  co_await with_scope([&](scope& both) { return sender.run(both); });
 }
 
 }  // namespace

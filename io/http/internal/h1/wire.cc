@@ -6,9 +6,15 @@
 
 #include <weft/core/task/attempt.h>
 #include <weft/io/http/internal/file_part.h>
+#include <weft/sched/cancel/internal/outcome_of.h>
 #include <weft/sched/cancel/timeout.h>
 
 namespace weft::http::detail {
+namespace {
+
+task<> until(time_point end, task<> work) { co_await timeout(end, work); }
+
+}  // namespace
 
 void wire::fail(std::error_code code, const char* why) {
   failed_.store(true, std::memory_order_relaxed);
@@ -94,10 +100,11 @@ task<> wire::send(std::string_view piece, std::string_view after, wait_limits wa
   std::array<const_buffer, 3> parts{output, piece, after};
   // The stream keeps to the stall limit by itself.
   task<> writing = stream.write_all(parts, ends_stream);
-  if (wait.end == time_point::max())
-    conclude_sending(co_await attempt(writing));
-  else
-    conclude_sending(co_await attempt(timeout(wait.end, writing)));
+  if (wait.end != time_point::max()) writing = until(wait.end, std::move(writing));
+  const result<> sent = co_await weft::detail::outcome_of<task<>>{writing, {}};
+  content_sent -= std::min<std::uint64_t>(content_sent, parts[0].size() + parts[1].size());
+  if (sent.failure().is_cancellation()) throw cancelled();
+  conclude_sending(sent);
   output.clear();
 }
 

@@ -53,7 +53,7 @@ class wire {
   // Messages and pieces gather in it until there is this much.
   static constexpr std::size_t batch_bytes = 32 * 1024;
   std::string output;
-  // How much of the present message's body it has been given.
+  // How much of the present message's body it has been given, less what a failure left unsent.
   std::uint64_t content_sent = 0;
   task<> flush(wait_limits wait) { return send({}, {}, wait); }
   // Sends the output, and then these. If that `ends_stream`, nothing more may be sent.

@@ -16,6 +16,8 @@ constexpr std::size_t most_wide_streams = 8;
 // Small pieces gather until there is this much.
 constexpr std::size_t most_backlog = 32 * 1024;
 
+task<> until_set(const event& end, task<> work) { co_await when_any(std::move(work), end.wait()); }
+
 }  // namespace
 
 task<body_piece> session::read_piece(stream& from, wait_limits wait, std::size_t at_once) {
@@ -125,9 +127,10 @@ task<> session::send_heartbeats(stream& to, const body_extras& extras) {
 }
 
 task<> session::send_body(stream& to, body& content, wait_limits wait) {
-  task<> sending = body_access::until_its_end(
-      content, send_pieces(to, body_access::pieces_to_send(content), wait));
+  task<> sending = send_pieces(to, body_access::pieces_to_send(content), wait);
   const body_extras* const extras = body_access::find_extras(content);
+  if (extras != nullptr && extras->ends_at != nullptr)
+    sending = until_set(*extras->ends_at, std::move(sending));
   if (extras != nullptr && extras->heartbeat)
     co_await when_any(std::move(sending), send_heartbeats(to, *extras));
   else

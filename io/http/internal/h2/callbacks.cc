@@ -1,4 +1,6 @@
 // What nghttp2 calls while it reads or writes frames. The session's lock is held.
+#include <algorithm>
+#include <concepts>
 #include <memory>
 #include <new>
 #include <utility>
@@ -9,6 +11,22 @@
 #include <weft/io/http/internal/header_access.h>
 
 namespace weft::http::detail::h2 {
+namespace {
+
+// Some versions have limits of their own, which must not come before flood_guard's.
+template <std::same_as<nghttp2_option> Options>
+void loosen_limits(Options* of, rate_limit empty_frames) noexcept {
+  if constexpr (requires { nghttp2_option_set_stream_reset_rate_limit(of, 0, 0); })
+    nghttp2_option_set_stream_reset_rate_limit(of, UINT32_MAX, UINT32_MAX);
+  const auto twice = [](std::size_t count) {
+    return 2 * std::min<std::uint64_t>(count, INT32_MAX) + 1;
+  };
+  if constexpr (requires { nghttp2_option_set_glitch_rate_limit(of, 0, 0); })
+    nghttp2_option_set_glitch_rate_limit(of, twice(empty_frames.burst),
+                                         twice(empty_frames.per_second));
+}
+
+}  // namespace
 
 struct session::callbacks {
   using bytes = const std::uint8_t*;
@@ -38,7 +56,10 @@ struct session::callbacks {
   }
 
   static int begin_frame(session& self, const nghttp2_frame_hd* frame) {
-    self.judge(self.flood_.note(*frame));
+    // That is how a client ends an upload that was answered early.
+    const stream* const reset =
+        frame->type == NGHTTP2_RST_STREAM ? find(self, frame->stream_id) : nullptr;
+    if (reset == nullptr || !reset->has_sent_all) self.judge(self.flood_.note(*frame));
     return 0;
   }
 
@@ -57,6 +78,7 @@ struct session::callbacks {
         const int outcome = nghttp2_submit_rst_stream(self.nghttp2_, 0, id, NGHTTP2_REFUSED_STREAM);
         return outcome == 0 ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
       }
+      made->is_known_to_peer = true;
       self.receiving_ = made.get();
       nghttp2_session_set_stream_user_data(self.nghttp2_, id, made.get());
       self.open(std::move(made), id);
@@ -132,8 +154,12 @@ struct session::callbacks {
 
   static int frame_sent(session& self, const nghttp2_frame* frame) {
     if (frame->hd.type == NGHTTP2_GOAWAY) note_reason(self, frame->goaway);
-    stream* const of = ends_stream(*frame) ? find(self, frame->hd.stream_id) : nullptr;
+    if (frame->hd.type == NGHTTP2_DATA && !ends_stream(*frame)) return 0;
+    stream* const of = find(self, frame->hd.stream_id);
     if (of == nullptr) return 0;
+    if (frame->hd.type == NGHTTP2_RST_STREAM) of->was_reset_here = true;
+    if (!std::exchange(of->is_known_to_peer, true) && !of->has_all_output) of->writable.set();
+    if (!ends_stream(*frame)) return 0;
     of->has_sent_all = true;
     if (!of->is_released)
       of->writable.set();
@@ -159,8 +185,8 @@ struct session::callbacks {
     stream* const which = find(self, id);
     if (which == nullptr) return 0;
     const bool is_whole = which->broken || (which->has_all_input && which->has_sent_all);
-    const errc why =
-        code == NGHTTP2_REFUSED_STREAM && !which->has_head ? errc::refused : errc::reset;
+    errc why = which->was_reset_here ? errc::malformed : errc::reset;
+    if (code == NGHTTP2_REFUSED_STREAM && !which->has_head) why = errc::refused;
     self.close(*which, is_whole ? failure() : self.error(why, nghttp2_http2_strerror(code)));
     return 0;
   }
@@ -269,6 +295,7 @@ void session::start_nghttp2() {
   callbacks::install(made.functions, role_.is_server);
   nghttp2_option_set_no_auto_window_update(made.options, 1);
   nghttp2_option_set_no_closed_streams(made.options, 1);
+  loosen_limits(made.options, role_.limits.empty_frames);
   nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(made.options, !role_.is_server);
   const auto make = role_.is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3;
   nghttp2_mem memory = cached_memory();

@@ -7,11 +7,13 @@
 #include <utility>
 
 #include <weft/core/task/attempt.h>
+#include <weft/io/driver/internal/io_system.h>
 #include <weft/io/http/errors.h>
 #include <weft/io/http/internal/http2.h>
 #include <weft/sched/cancel/shield.h>
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/executor/go.h>
+#include <weft/sched/executor/internal/scheduler.h>
 #include <weft/sched/executor/when_all.h>
 #include <weft/sched/time/sleep.h>
 
@@ -98,10 +100,18 @@ void client_session::end_exchange(stream& of, std::uint64_t reads_before) noexce
   if (is_retired_) say_goodbye();
 }
 
+const void* client_session::runtime_of_one_thread() noexcept {
+  // A plain thread's wait() does not end while anybody waits for a stream.
+  if (weft::detail::io_backend::find_current() == nullptr) return nullptr;
+  const auto* const home = weft::detail::scheduler::find_current();
+  return home->settings().single_thread ? home : nullptr;
+}
+
 void client_session::start_running() {
   if (is_running_ || is_over_) return;
   go(run(shared_from_this()));
   is_running_ = true;
+  confined_to_ = runtime_of_one_thread();
 }
 
 void client_session::begin_waiting() {
@@ -138,6 +148,7 @@ task<> client_session::run(std::shared_ptr<client_session> self) {
   }
   const guard hold(self->mutex_);
   self->is_running_ = self->pauses_ = false;
+  self->confined_to_ = nullptr;
   // Those who came too late for this G start the next.
   for (stream* each = self->open_.front(); each != nullptr; each = self->open_.after(*each)) {
     each->readable.set();

@@ -25,12 +25,16 @@ class client_session final : public session,
  public:
   client_session(transport server, const client_options& options, const std::string& origin);
 
-  std::unique_ptr<exchange> begin() override;
+  std::unique_ptr<exchange> begin(std::size_t& usual_room) override;
   [[nodiscard]] bool is_spent() noexcept override;
   void retire() noexcept override;
 
  private:
   class stream_exchange;
+  static constexpr std::size_t most_streams = 1000;
+
+  // The caller's, if it is single_thread, and so runs its Gs only while somebody drives it.
+  static const void* runtime_of_one_thread() noexcept;
 
   std::shared_ptr<stream> accept_stream() override { return nullptr; }
   bool take_field(stream& of, std::string_view name, std::string_view value) override;
@@ -49,6 +53,7 @@ class client_session final : public session,
 
   // These are called under the lock.
   void start_running();
+  [[nodiscard]] std::size_t room() const noexcept;
   [[nodiscard]] bool has_gone_stale() noexcept;
   void end_exchange(stream& of, std::uint64_t reads_before) noexcept;
 
@@ -57,6 +62,7 @@ class client_session final : public session,
   std::size_t waiting_ = 0;  // Gs
   time_point idle_since_;
   bool is_running_ = false;
+  const void* confined_to_ = nullptr;  // while it runs there, no other runtime may count on it
   bool pauses_ = false;
   bool is_retired_ = false;
   bool has_settings_ = false;

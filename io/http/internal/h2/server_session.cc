@@ -56,7 +56,8 @@ task<> server_session::serve_streams(scope& handlers) {
     end(error(errc::truncated));
   }
   const bool has_said_all = std::get<0>(first).has_value();
-  if (has_said_all) co_await part_from(peer_, true);
+  // A client that is still reading goes on giving its window back.
+  if (has_said_all) co_await part_from(peer_, true, with_.options.stall_timeout);
   peer_.abandon_output();
   (void)co_await attempt(peer_.close());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <new>
 #include <stdexcept>
 #include <utility>
@@ -10,6 +11,7 @@
 #include <weft/io/http/internal/idle_read.h>
 #include <weft/sched/cancel/internal/outcome_of.h>
 #include <weft/sched/executor/yield.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::http {
 
@@ -117,8 +119,10 @@ void session::say_goodbye(std::uint32_t code, std::string_view why) noexcept {
 }
 
 void session::end(const failure& why) noexcept {
+  const bool was_leaving = is_leaving_;
   is_over_ = is_leaving_ = true;
-  while (stream* const next = open_.front()) close(*next, why);
+  while (stream* const next = open_.front())
+    close(*next, was_leaving && !next->is_known_to_peer ? error(errc::refused) : why);
   wake_sender();
 }
 
@@ -205,6 +209,7 @@ void session::gather(std::string& output) {
 task<> session::write_frames() {
   // An idle connection keeps no more.
   constexpr std::size_t kept_bytes = 4096;
+  constexpr std::chrono::seconds reading_time(1);
   for (std::string output;; output.clear()) {
     if (starting_.load(std::memory_order_relaxed) != 0) co_await yield();
     bool has_more = false;
@@ -222,6 +227,9 @@ task<> session::write_frames() {
       task<> writing = peer_.write_all(parts, false);
       const result<> sent = co_await weft::detail::outcome_of<task<>>{writing, {}};
       if (!sent) {
+        // The reader is about to meet the end too, and may find a GOAWAY or a response before it.
+        if (!role_.is_server && sent.failure().is_error() && peer_.is_broken())
+          co_await sleep(reading_time);
         const guard hold(mutex_);
         end(sent.failure().is_error() ? sent.failure() : error(errc::truncated));
         co_return;

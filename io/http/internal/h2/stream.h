@@ -21,6 +21,9 @@ struct stream : list_link {
   std::shared_ptr<stream> while_open;
   // Why it ended before both sides had finished.
   failure broken;
+  bool was_reset_here = false;
+  // A client's is once its head has been sent.
+  bool is_known_to_peer = false;
   // Whether its owner is done with it.
   bool is_released = false;
 

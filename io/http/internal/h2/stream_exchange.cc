@@ -16,7 +16,8 @@ class client_session::stream_exchange final : public exchange, public weft::deta
       : on_(std::move(on)),
         stream_(std::allocate_shared<response_stream>(
             weft::detail::cached_allocator<response_stream>())),
-        reads_before_(on_->reads_.load(std::memory_order_relaxed)) {
+        reads_before_(on_->reads_.load(std::memory_order_relaxed)),
+        knew_room_(on_->has_settings_) {
     ++on_->exchanges_;
   }
   ~stream_exchange() override { finish(); }
@@ -32,6 +33,11 @@ class client_session::stream_exchange final : public exchange, public weft::deta
     const bool is_small =
         whole != nullptr && whole->size() <= small_body && !body_access::has_trailers(content);
     submit(request, is_small ? whole : nullptr);
+    // Until its head has left, its body is not touched, and so can go on another connection.
+    if (whole == nullptr) {
+      co_await on_->wait_for(*stream_, stream_->writable, wait.next(),
+                             [this] { return stream_->is_known_to_peer; });
+    }
     co_return !is_small;
   }
 
@@ -101,6 +107,8 @@ class client_session::stream_exchange final : public exchange, public weft::deta
 
     const guard hold(on_->mutex_);
     if (on_->is_leaving_) on_->error(errc::refused, "the connection is closing").raise();
+    if (!knew_room_ && on_->open_count_ >= on_->room())
+      on_->error(errc::refused, "the connection is full").raise();
     if (whole != nullptr) stream_->unsent = *whole;
     stream_->has_all_output = whole != nullptr;
     const nghttp2_data_provider content = provider_for(*stream_);
@@ -114,12 +122,18 @@ class client_session::stream_exchange final : public exchange, public weft::deta
   const std::shared_ptr<client_session> on_;
   const std::shared_ptr<response_stream> stream_;
   const std::uint64_t reads_before_;
+  const bool knew_room_;
   bool is_to_head_ = false;
 };
 
-std::unique_ptr<exchange> client_session::begin() {
-  // Until the server has said how many it takes, nghttp2 assumes 100.
-  constexpr std::size_t most_streams = 1000;
+// Until the server has said how many it takes, nghttp2 assumes 100.
+std::size_t client_session::room() const noexcept {
+  return std::min<std::size_t>(
+      nghttp2_session_get_remote_settings(nghttp2_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS),
+      most_streams);
+}
+
+std::unique_ptr<exchange> client_session::begin(std::size_t& usual_room) {
   constexpr std::uint32_t last_id = INT32_MAX - 4 * most_streams;
   const guard hold(mutex_);
   if (has_gone_stale() || nghttp2_session_get_next_stream_id(nghttp2_) > last_id) {
@@ -128,10 +142,11 @@ std::unique_ptr<exchange> client_session::begin() {
   }
   const time_point pinged = pinged_at_.load(std::memory_order_relaxed);
   const bool is_silent = pinged != time_point::max() && now() - pinged > std::chrono::seconds(1);
-  const std::size_t room = std::min<std::size_t>(
-      nghttp2_session_get_remote_settings(nghttp2_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS),
-      most_streams);
-  if (is_leaving_ || is_retired_ || pauses_ || is_silent || exchanges_ >= room) return nullptr;
+  if (has_settings_) usual_room = std::max<std::size_t>(room(), 1);
+  const bool is_elsewhere = confined_to_ != nullptr && confined_to_ != runtime_of_one_thread();
+  if (is_leaving_ || is_retired_ || pauses_ || is_silent || is_elsewhere ||
+      exchanges_ >= std::min(room(), usual_room))
+    return nullptr;
   return std::make_unique<stream_exchange>(shared_from_this());
 }
 

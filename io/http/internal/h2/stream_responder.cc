@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include <weft/core/task/attempt.h>
 #include <weft/io/http/errors.h>
 #include <weft/io/http/internal/body_access.h>
 #include <weft/io/http/internal/date.h>
@@ -11,6 +12,7 @@
 #include <weft/io/http/internal/h2/server_session.h>
 #include <weft/io/http/internal/request_access.h>
 #include <weft/io/http/internal/server/body_loan.h>
+#include <weft/io/http/internal/server/parting.h>
 
 namespace weft::http::detail::h2 {
 namespace {
@@ -107,6 +109,15 @@ class server_session::stream_responder final : body_source {
     log.end(asked, sent, !why);
   }
 
+  // A reset would be lawful, but curl 7.88 then drops the response.
+  task<> discard_request() {
+    const wait_limits briefly{lingering_time, now() + lingering_time};
+    for (bool more = true; more;) {
+      const result<body_piece> piece = co_await attempt(on_.read_piece(stream_, briefly, 0));
+      more = piece && !piece->is_last;
+    }
+  }
+
   [[nodiscard]] bool client_has_gone() {
     const guard hold(on_.mutex_);
     return static_cast<bool>(stream_.broken);
@@ -197,6 +208,7 @@ task<> server_session::answer(std::shared_ptr<request_stream> asked) {
   if (self.loan == nullptr) co_return;
   self.asked.body = {};
   co_await self.loan->call_in(!stopped);
+  if (!stopped) co_await self.discard_request();
 }
 
 }  // namespace weft::http::detail::h2

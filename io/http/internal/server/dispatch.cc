@@ -35,6 +35,8 @@ void check_response(const response& answer, const request& asked) {
     const body_extras* const extras = body_access::find_extras(answer.body);
     if (extras != nullptr && extras->successor) return;
   }
+  if (answer.status == 101)
+    throw std::logic_error("weft::http: a 101 must come from upgrade(), and keep its body");
   if (answer.status < 200 || answer.status > 599)
     throw std::logic_error("weft::http: a response cannot have the status " +
                            std::to_string(answer.status));

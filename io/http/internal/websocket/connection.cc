@@ -14,15 +14,23 @@
 #include <weft/sched/cancel/timeout.h>
 #include <weft/sched/executor/go.h>
 #include <weft/sched/executor/report.h>
+#include <weft/sched/executor/when_all.h>
+#include <weft/sched/time/sleep.h>
 
 namespace weft::http::detail {
 namespace {
 
 using weft::detail::outcome_of;
 
-// For the closing handshake, and for a peer to take a pong or a close.
+// For a peer to answer a close that it has taken, and for a pong or a close to be written.
 constexpr std::chrono::seconds closing_time(5);
 constexpr const char* receiving_it = "receive from a WebSocket";
+constexpr const char* sending_it = "send to a WebSocket";
+constexpr std::size_t most_bytes_ahead = 64 * 1024;
+
+failure naming_timeout(const failure& why, const char* doing) {
+  return why.code() == weft::detail::timeout_code() ? failure::system(why.code(), doing) : why;
+}
 
 }  // namespace
 
@@ -102,7 +110,9 @@ task<std::size_t> websocket_connection::read_rest_of_frame() {
 failure websocket_connection::note_read(const result<std::size_t>& count) {
   if (count.failure().is_cancellation()) return count.failure();
   if (!count || count.value() == 0)
-    note_failure(count ? failure::system(errc::truncated, receiving_it) : count.failure());
+    note_failure(count
+                     ? failure::system(errc::truncated, receiving_it)
+                     : naming_timeout(count.failure(), "receive the rest of a WebSocket's frame"));
   return {};
 }
 
@@ -111,14 +121,38 @@ failure websocket_connection::cause_of_end() noexcept {
   return rare_ != nullptr ? rare_->failed : failure();
 }
 
+websocket::message websocket_connection::take_message() {
+  const bool is_text = reader_.is_text();
+  return {reader_.take_message(), is_text};
+}
+
+bool websocket_connection::keep_ahead() {
+  std::list<websocket::message> one;
+  one.push_back(take_message());
+  const spin_guard hold(lock_);
+  rare().bytes_ahead += sizeof(websocket::message) + one.front().data.size();
+  rare_->ahead.splice(rare_->ahead.end(), one);
+  has_read_ahead_ = true;
+  return rare_->bytes_ahead < most_bytes_ahead;
+}
+
+websocket::message websocket_connection::take_ahead() noexcept {
+  websocket::message first = std::move(rare_->ahead.front());
+  rare_->ahead.pop_front();
+  rare_->bytes_ahead -= sizeof first + first.data.size();
+  has_read_ahead_ = !rare_->ahead.empty();
+  return first;
+}
+
 task<std::optional<websocket::message>> websocket_connection::receive() {
   const auto turn = co_await receiving_.lock();
+  if (has_read_ahead_) [[unlikely]]
+    co_return take_ahead();
   for (failure why;;) {
     const progress made = parse();
     if (made == progress::has_message) {
       has_received_.store(true, std::memory_order_relaxed);
-      const bool is_text = reader_.is_text();
-      co_return websocket::message{reader_.take_message(), is_text};
+      co_return take_message();
     }
     if (made == progress::owes_frame) {
       co_await send_owed();
@@ -133,21 +167,22 @@ task<std::optional<websocket::message>> websocket_connection::receive() {
   }
 }
 
-// It stops at the first message, which is left for receive().
+// Messages are kept for receive().
 task<> websocket_connection::receive_without_waiting() {
   listened_at_.store(now(), std::memory_order_relaxed);
   if (has_received_.exchange(false, std::memory_order_relaxed)) co_return;
   const auto turn = receiving_.try_lock();
-  for (bool has_read = false; turn;) {
+  if (!turn || (has_read_ahead_ && rare_->bytes_ahead >= most_bytes_ahead)) co_return;
+  for (bool has_read = false;;) {
     const progress made = parse();
-    if (made == progress::owes_frame) continue;
+    if (made == progress::owes_frame || (made == progress::has_message && keep_ahead())) continue;
     if (made != progress::needs_more || std::exchange(has_read, true)) break;
     const result<std::size_t> count =
         co_await attempt(timeout(std::chrono::seconds(0), stream_.read(input_.space())));
     if (count) input_.received(count.value());
     if (count.error() != weft::detail::timeout_code()) (void)note_read(count);
   }
-  if (turn && input_.unparsed().empty()) input_.release();
+  if (input_.unparsed().empty()) input_.release();
   co_await send_owed();
 }
 
@@ -180,22 +215,54 @@ std::string websocket_connection::take_owed() noexcept {
   return rare_ != nullptr ? std::exchange(rare_->owed, {}) : std::string();
 }
 
+bool websocket_connection::may_be_full() const noexcept {
+  constexpr std::size_t half_of_least_buffer = 2048;
+  return stream_.unacknowledged() > half_of_least_buffer;
+}
+
+// Only the wait for room can be cancelled, and then they are still owed.
 task<> websocket_connection::write_owed() {
+  if (may_be_full()) {
+    const result<> has_room = co_await attempt(stream_.wait_for_room());
+    if (!has_room) break_off(naming_timeout(has_room.failure(), sending_it));
+  }
   const std::string frames = take_owed();
   const result<> sent = co_await attempt(shield(timeout(closing_time, stream_.write_all(frames))));
-  if (!sent) break_off(sent.failure());
+  if (!sent) break_off(naming_timeout(sent.failure(), sending_it));
+}
+
+task<> websocket_connection::write_owed_later(std::shared_ptr<websocket_connection> self,
+                                              mutex::guard turn) {
+  co_await self->write_owed();
+  turn.unlock();
+  co_await self->send_owed();
 }
 
 task<> websocket_connection::send_owed() {
   while (owes_frames_) {
-    const auto turn = sending_.try_lock();
+    auto turn = sending_.try_lock();
     if (!turn) co_return;
+    if (may_be_full()) {
+      go(write_owed_later(shared_from_this(), std::move(*turn)));
+      co_return;
+    }
     co_await write_owed();
   }
   // The server is the first to end TCP (RFC 6455, section 7.1.1), however long its handler goes on.
   if (is_client_ || !input_ended_) co_return;
   if (const auto turn = sending_.try_lock())
     (void)co_await attempt(shield(timeout(closing_time, stream_.shutdown())));
+}
+
+failure websocket_connection::give_up_sending(const failure& why) {
+  if (!why.is_error()) {
+    break_off(failure::system(errc::truncated, "a send was cancelled"));
+    return why;
+  }
+  const failure named = naming_timeout(why, sending_it);
+  break_off(named);
+  // A receiver may have met the end first.
+  return cause_of_end().code() == why.code() ? named : failure::system(errc::closed, sending_it);
 }
 
 task<> websocket_connection::send(opcode kind, std::string_view payload) {
@@ -206,7 +273,7 @@ task<> websocket_connection::send(opcode kind, std::string_view payload) {
     co_await write_owed();
   failure why;
   if (is_closing_) [[unlikely]] {
-    why = failure::system(errc::closed, "send to a WebSocket");
+    why = failure::system(errc::closed, sending_it);
   } else {
     // TLS would make a record of each part.
     constexpr std::size_t worth_copying = 16 * 1024;
@@ -218,7 +285,7 @@ task<> websocket_connection::send(opcode kind, std::string_view payload) {
     task<> writing = stream_.write_all(parts, false);
     why = (co_await outcome_of<task<>>{writing, {}}).failure();
     if (why) [[unlikely]]
-      break_off(why.is_error() ? why : failure::system(errc::truncated, "a send was cancelled"));
+      why = give_up_sending(why);
   }
   turn.unlock();
   if (owes_frames_) [[unlikely]]
@@ -229,25 +296,37 @@ task<> websocket_connection::send(opcode kind, std::string_view payload) {
 // Closing
 
 task<> websocket_connection::shake_hands_to_close() {
-  {
-    const auto turn = co_await sending_.lock();
-    if (owes_frames_) co_await write_owed();
-  }
-  while (!input_ended_)
-    if (!co_await receive()) break;
+  event said;
+  const auto say_and_wait = [&]() -> task<> {
+    {
+      const auto turn = co_await sending_.lock();
+      if (owes_frames_) co_await write_owed();
+    }
+    said.set();
+    co_await stream_.wait_until_taken();
+    co_await sleep(closing_time);
+    throw timed_out();
+  };
+  const auto listen = [&]() -> task<> {
+    while (!input_ended_)
+      if (!co_await receive()) break;
+    co_await said.wait();
+  };
+  co_await when_any(say_and_wait(), listen());
 }
 
 task<> websocket_connection::close(int code, std::string reason) {
   owe_close(code, reason);
-  auto shaking = timeout(closing_time, shake_hands_to_close());
-  const result<> shaken = co_await outcome_of<decltype(shaking)>{shaking, {}};
-  if (!shaken && !input_ended_) {
-    break_off(shaken.failure().is_error()
-                  ? shaken.failure()
-                  : failure::system(errc::truncated, "a close was cancelled"));
+  task<> shaking = shake_hands_to_close();
+  const failure why =
+      naming_timeout((co_await outcome_of<task<>>{shaking, {}}).failure(), "close a WebSocket");
+  if (why && !input_ended_) {
+    note_failure(why.is_error() ? why : failure::system(errc::truncated, "a close was cancelled"));
+    // Only one that has stalled: a peer that is slow to answer may still be reading its messages.
+    if (why.is_error() && may_be_full()) stream_.abort();
   }
-  if (is_client_ || !shaken) (void)co_await attempt(stream_.close());
-  shaken.value();
+  if (is_client_ || why) (void)co_await attempt(stream_.close());
+  if (why) why.raise();
 }
 
 task<> websocket_connection::go_away(std::shared_ptr<websocket_connection> self) {
@@ -272,14 +351,18 @@ task<> websocket_connection::serve(std::shared_ptr<websocket_connection> self,
   co_await self->conclude(std::move(why));
 }
 
-task<> websocket_connection::conclude(failure of_handler) {
-  const bool came_of_the_end = is_closing_ && (of_handler.code() == errc::closed ||
-                                               of_handler.code() == cause_of_end().code());
+void websocket_connection::report_unless_of_the_end(const failure& of_handler) {
+  const auto came_of_the_end = [this](std::error_code code) {
+    return is_closing_ && code && (code == errc::closed || code == cause_of_end().code());
+  };
   const char* const context = "the handler of a WebSocket failed";
-  if (of_handler.is_error() && !came_of_the_end) report_error(context, of_handler);
-  if (of_handler.is_error() && came_of_the_end)
-    for (const std::exception_ptr& later : of_handler.later_errors()) report_error(context, later);
+  if (!came_of_the_end(of_handler.code())) return report_error(context, of_handler);
+  for (const std::exception_ptr& later : of_handler.later_errors())
+    if (!came_of_the_end(failure(later).code())) report_error(context, later);
+}
 
+task<> websocket_connection::conclude(failure of_handler) {
+  if (of_handler.is_error()) report_unless_of_the_end(of_handler);
   const abandon_guard unless_closed{stream_};
   try {
     const bool was_whole = static_cast<bool>(co_await attempt(close(of_handler ? 1011 : 1000, {})));

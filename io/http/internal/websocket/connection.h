@@ -1,12 +1,14 @@
-// A WebSocket after its handshake. It has no G of its own.
+// A WebSocket after its handshake.
 //
 // Receivers take turns, and so do senders, and a receiver never waits for a sender: two peers that
 // both did so, with full sockets, would wait for ever. So a pong or a close is only noted as owed.
-// The receiver sends it if no sender is at work, and otherwise that sender or the next does.
+// A sender that is at work, or the next, sends it. With none the receiver does, or if the socket
+// may be full, a G that it starts. Otherwise the connection has no G of its own.
 #pragma once
 
 #include <atomic>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,12 +54,16 @@ class websocket_connection final : public listed_connection,
     std::string owed;  // frames, under the lock
     std::optional<websocket::close_status> peers_close;
     failure failed;
+    // What senders read on their way to a ping. They are the receiver's whose turn it is.
+    std::list<websocket::message> ahead;
+    std::size_t bytes_ahead = 0;
   };
 
   void drain() noexcept override;
   void drain_if_idle_since(time_point /*latest*/) noexcept override {}
   static task<> go_away(std::shared_ptr<websocket_connection> self);
   task<> conclude(failure of_handler);
+  void report_unless_of_the_end(const failure& of_handler);
 
   // These are for the receiver whose turn it is.
   progress parse();
@@ -65,6 +71,10 @@ class websocket_connection final : public listed_connection,
   // Gives only a cancellation. An error or the end is kept for cause_of_end().
   failure note_read(const result<std::size_t>& count);
   task<> receive_without_waiting();
+  // False if there is no room for more.
+  bool keep_ahead();
+  websocket::message take_ahead() noexcept;
+  websocket::message take_message();
 
   void owe_pong(std::string_view payload);
   // With 1005 it has no code.
@@ -72,7 +82,10 @@ class websocket_connection final : public listed_connection,
   std::string take_owed() noexcept;
   task<> send_owed();
   // For the sender whose turn it is.
+  [[nodiscard]] bool may_be_full() const noexcept;
   task<> write_owed();
+  static task<> write_owed_later(std::shared_ptr<websocket_connection> self, mutex::guard turn);
+  failure give_up_sending(const failure& why);
   task<> shake_hands_to_close();
 
   void note_failure(const failure& why);
@@ -89,6 +102,7 @@ class websocket_connection final : public listed_connection,
   std::atomic<time_point> listened_at_;
   std::atomic<bool> has_received_ = false;  // since then
   const bool is_client_;
+  bool has_read_ahead_ = false;
 
   spinlock lock_;
   // These are written under the lock.
