@@ -98,7 +98,8 @@ int stream_socket::attempt(request& wanted) {
   switch (wanted.what) {
     case request::action::accept: return accept(wanted);
     case request::action::readable: return is_readable() ? 0 : -EAGAIN;
-    case request::action::writable: return is_writable() ? 0 : -EAGAIN;
+    case request::action::writable:
+      return is_writable() && (write_shut_ || has_much_room()) ? 0 : -EAGAIN;
     default: break;
   }
   const request_buffers buffers(wanted);
@@ -113,6 +114,12 @@ bool stream_socket::is_readable() const noexcept {
 bool stream_socket::is_writable() const noexcept {
   if (state_ != phase::open) return state_ != phase::connecting;
   return write_shut_ || unsent_.size() < buffer_size(SO_SNDBUF);
+}
+
+// As in Linux, a socket counts as ready, and a writer is woken, only once a third of its buffer is
+// free.
+bool stream_socket::has_much_room() const noexcept {
+  return 3 * unsent_.size() <= 2 * buffer_size(SO_SNDBUF);
 }
 
 int stream_socket::accept(request& wanted) {

@@ -78,6 +78,7 @@ class stream_socket final : public sim_socket {
   int write(const request_buffers& from);
   [[nodiscard]] bool is_readable() const noexcept;
   [[nodiscard]] bool is_writable() const noexcept;
+  [[nodiscard]] bool has_much_room() const noexcept;
 
   // stream_wire.cc.
   [[nodiscard]] stream_socket* peer() const noexcept;

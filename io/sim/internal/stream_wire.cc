@@ -32,8 +32,7 @@ void stream_socket::pump() {
     in_flight_ += count;
     transmit(segment::kind::data, std::string(unsent_.view().substr(0, count)));
     unsent_.drop(count);
-    // As in Linux, a writer is woken only once a third of its buffer is free.
-    if (3 * unsent_.size() <= 2 * buffer_size(SO_SNDBUF)) note_change();
+    if (has_much_room()) note_change();
   }
   if (write_shut_ && !std::exchange(sent_end_, true)) transmit(segment::kind::end);
 }
