@@ -58,7 +58,7 @@ bool transport::is_broken() const noexcept {
 // `make` gives an operation that has no effect if it is cancelled.
 template <std::invocable Make>
 task<awaited_t<std::invoke_result_t<Make>>> transport::unless_stalled(Make make) {
-  const duration limit = own_->stall_limit.value();
+  const duration limit = bottom().stall_limit.value();
   if (!socket()) co_return co_await timeout(limit, make());
   for (stall_watch watch(limit, stall_watch::longest_pause);;) {
     const time_point look = watch.next_look();
