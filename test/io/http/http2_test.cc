@@ -315,30 +315,33 @@ TEST_CASE_FIXTURE(on_virtual_time, "what a server refused is sent again, and not
   CHECK(outcome("", no_status) == http::errc::malformed);
 }
 
-TEST_CASE("a request that had not left when its server said goodbye goes on a new connection") {
-  const auto one_each = [](tcp_stream peer) -> task<> {
-    buffered_reader from(peer);
-    co_await from.read_exact(24);
-    co_await peer.write_all(frame(setting, 0, 0));
-    for (std::optional<seen_frame> next;
-         (next = co_await next_frame(from)) && next->kind != head;) {
-    }
-    co_await peer.write_all(frame(head, ends_head | ends_stream, 1, "\x88"));
-    co_await sleep(1s);
+TEST_CASE_FIXTURE(on_virtual_time, "a request that had not left at a GOAWAY is sent elsewhere") {
+  constexpr std::size_t size = 20'000'000;
+  // An upload that it does not read keeps the next request from being written.
+  const auto leave_unread = [](tcp_listener& on) -> task<> {
+    tcp_stream peer = co_await on.accept();
+    co_await peer.write_all(frame(setting, 0, 0, number(4, 2) + number(size, 4)) +
+                            frame(window, 0, 0, number(size, 4)));
+    co_await sleep(2s);
     co_await peer.write_all(frame(goaway, 0, 0, number(1, 4) + number(0, 4)));
+    peer.shutdown();
+    co_await scripted(
+        on, [](int, std::size_t id) { return frame(head, ends_head | ends_stream, id, "\x88"); });
   };
-  const auto post_as_it_leaves = [&]() -> task<> {
-    sim::set_link({.latency = 0s});
+  play([&]() -> task<> {
     auto listener = tcp_listener::bind("127.0.0.1:0");
-    go(listener.serve(one_each));
     const std::string url = "http://" + listener.local_address().to_string();
     const http::client web({.http2 = http::http2_use::prior_knowledge});
-    for (int i = 0; i < 5; ++i) {
-      CHECK((co_await web.post(url, "a/b", "x")).ok());
+    const auto post_later = [&](http::body content) -> task<> {
       co_await sleep(1s);
-    }
-  };
-  sim::explore(post_as_it_leaves, {.seeds = test::scaled(100)});
+      CHECK((co_await web.post(url, "a/b", std::move(content))).ok());
+    };
+    const auto [calls, server] =
+        co_await when_any(when_all(attempt(web.post(url, "a/b", std::string(size, 'x'))),
+                                   post_later("x"), post_later(cut_up("x", 1))),
+                          leave_unread(listener));
+    CHECK(std::get<0>(*calls).error() == http::errc::truncated);
+  });
 }
 
 TEST_CASE("a client goes on working while a single_thread runtime that used it stands still") {
