@@ -141,20 +141,16 @@ TEST_CASE_FIXTURE(site, "requests share a connection until its streams are used 
   });
 }
 
-TEST_CASE_FIXTURE(site, "a response that never ends starves no other") {
-  use_http2();
-  std::size_t made = 0;
-  routes.get("/flood", [&](request&) { return plain(flood(made)); });
-  routes.get("/large", [](request&) { return plain(std::string(1'000'000, 'y')); });
-  visit([&]() -> task<> {
-    http::client_response endless = co_await fetch("/flood");
-    const auto drink = [&]() -> task<> {
-      auto pieces = endless.body.chunks();
-      for (std::size_t size = 0; size < 50'000'000;) size += (co_await pieces.next())->size();
-    };
-    const auto [drunk, other] = co_await when_any(drink(), text_of(fetch("/large")));
-    CHECK(other.value_or("").size() == 1'000'000);
-  });
+TEST_CASE_FIXTURE(raw_site, "a large response starves no other") {
+  routes.get("/huge", [](request&) { return plain(std::string(5'000'000, 'x')); });
+  routes.get("/large", [](request&) { return plain(std::string(100'000, 'y')); });
+  // So that flow control does not make the first one give way.
+  const std::string wide_windows = frame(setting, 0, 0, number(4, 2) + number(1 << 30, 4)) +
+                                   frame(window, 0, 0, number(1 << 30, 4));
+  const std::string said =
+      answer_to(preface + wide_windows + ask_for(1, "/huge") + ask_for(3, "/large"), 16'384);
+  CHECK(std::ranges::count(said, 'y') == 100'000);
+  CHECK(said.rfind('y') < 1'000'000);
 }
 
 TEST_CASE_FIXTURE(raw_site, "each flood is refused by name, and a little of each is not") {
