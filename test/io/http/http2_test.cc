@@ -311,6 +311,24 @@ TEST_CASE_FIXTURE(on_virtual_time, "what a server refused is sent again, and not
   CHECK(outcome("", no_status) == http::errc::malformed);
 }
 
+TEST_CASE_FIXTURE(on_virtual_time, "a crowd gets through a server that takes one per connection") {
+  const auto take_the_first = [](int, std::size_t id) {
+    return id != 1 ? ""
+                   : frame(goaway, 0, 0, number(1, 4) + number(0, 4)) +
+                         frame(head, ends_head | ends_stream, id, "\x88");
+  };
+  play([&]() -> task<> {
+    auto listener = tcp_listener::bind("127.0.0.1:0");
+    const std::string url = "http://" + listener.local_address().to_string();
+    const http::client web({.http2 = http::http2_use::prior_knowledge});
+    std::vector<task<http::client_response>> calls(100);
+    for (auto& each : calls) each = web.post(url, "a/b", "x");
+    const auto [answers, server] =
+        co_await when_any(when_all(std::move(calls)), scripted(listener, take_the_first));
+    CHECK(std::ranges::all_of(*answers, &http::client_response::ok));
+  });
+}
+
 TEST_CASE_FIXTURE(on_virtual_time, "a request that had not left at a GOAWAY is sent elsewhere") {
   constexpr std::size_t size = 20'000'000;
   // An upload that it does not read keeps the next request from being written.

@@ -73,17 +73,17 @@ std::unique_ptr<exchange> connection_pool::over_http1(std::unique_ptr<client_con
                               .was_idle = was_idle});
 }
 
-task<std::unique_ptr<exchange>> connection_pool::begin(const outgoing& request, bool may_reuse) {
+task<std::unique_ptr<exchange>> connection_pool::begin(const outgoing& request, reuse allowed) {
   const route way = dialer_.route_to(request.to, !request.upgrade.empty());
   std::string origin = request.to.origin();
-  if (may_reuse && request.upgrade.empty()) {
+  if (allowed == reuse::any && request.upgrade.empty()) {
     if (std::unique_ptr<client_connection> idle = co_await idle_.reuse(origin))
       co_return over_http1(std::move(idle), way, std::move(origin), true);
   }
 
   const time_point until = wait_limits{options.connect_timeout, request.end}.next();
   std::optional<first_dial> leading;
-  while (way.may_use_http2 && keeps_connections(options)) {
+  while (allowed != reuse::none && way.may_use_http2 && keeps_connections(options)) {
     std::unique_lock hold(mutex_);
     origin_state& state = state_of(origin);
     if (std::unique_ptr<exchange> shared = share(state)) co_return shared;

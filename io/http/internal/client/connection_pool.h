@@ -15,6 +15,9 @@
 
 namespace weft::http::detail {
 
+// Which of the connections that are open a request may have.
+enum class reuse : std::uint8_t { any, only_shared, none };
+
 class connection_pool : public std::enable_shared_from_this<connection_pool> {
  public:
   explicit connection_pool(client_options settings);
@@ -22,7 +25,7 @@ class connection_pool : public std::enable_shared_from_this<connection_pool> {
 
   const client_options options;
 
-  task<std::unique_ptr<exchange>> begin(const outgoing& request, bool may_reuse);
+  task<std::unique_ptr<exchange>> begin(const outgoing& request, reuse allowed);
 
  private:
   // What is known of an origin that may speak HTTP/2.

@@ -145,10 +145,10 @@ outgoing prepare(client_request given, const client_options& options) {
 task<client_response> round_trip(std::shared_ptr<connection_pool> pool, const outgoing& request,
                                  std::optional<switched_connection>* switched) {
   constexpr int most_refusals = 8;
-  bool may_reuse = true;
+  reuse allowed = reuse::any;
   for (int refusals = 0;;) {
     auto made = std::allocate_shared<call>(weft::detail::cached_allocator<call>(),
-                                           co_await pool->begin(request, may_reuse), pool->options,
+                                           co_await pool->begin(request, allowed), pool->options,
                                            request.end);
     result<response_head> head = co_await attempt(made->begin(request));
     if (head && head->status == 101) {
@@ -159,14 +159,17 @@ task<client_response> round_trip(std::shared_ptr<connection_pool> pool, const ou
 
     if (body_access::was_read(*request.content)) head.value();
     if (head.error() == errc::refused && ++refusals <= most_refusals) {
-      // After a GOAWAY the next connection will take it, but a server that is busy needs time.
-      const auto pause = std::chrono::milliseconds(5 << refusals);
-      if (refusals > 2) co_await sleep(wait_limits{pause, request.end}.next());
+      if (refusals <= 2) continue;
+      // A server that is busy needs time, and one that takes a few requests on each connection
+      // would let others go first again.
+      co_await sleep(wait_limits{std::chrono::milliseconds(5 << refusals), request.end}.next());
+      allowed = reuse::none;
       continue;
     }
     // The socket's own ETIMEDOUT means a dead connection, and not a slow server.
-    if (!std::exchange(may_reuse, false) || !is_safe_to_repeat(request.method) ||
-        !made->over().found_it_stale() || head.error() == weft::detail::timeout_code())
+    if (std::exchange(allowed, reuse::only_shared) != reuse::any ||
+        !is_safe_to_repeat(request.method) || !made->over().found_it_stale() ||
+        head.error() == weft::detail::timeout_code())
       head.value();
   }
 }
