@@ -21,7 +21,11 @@ namespace {
 namespace http = weft::http;
 
 weft::task<> pass_messages(http::websocket from, http::websocket to) {
-  while (const auto message = co_await from.receive()) co_await to.send(*message);
+  while (const auto message = co_await from.receive()) {
+    // One that is closing takes no more, but what it has sent must still get through.
+    const auto sent = co_await weft::attempt(to.send(*message));
+    if (sent.error() != http::errc::closed) sent.value();
+  }
   const auto [code, reason] = from.closed_with().value();
   co_await to.close(code == 1005 ? 1000 : code, reason);
 }

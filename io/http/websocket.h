@@ -84,10 +84,10 @@ class websocket {
   // Of up to 125 bytes. It does not wait for the answer.
   task<> ping(const_buffer payload = {}) const;
 
-  // Begins the closing handshake, and closes when the peer answers, or 5 s after it has taken all.
-  // Messages that come meanwhile may be dropped. It may be repeated. A code that may not be sent,
-  // or a reason of more than 123 bytes, throws std::invalid_argument. Cancellation: it is closed
-  // all the same.
+  // Begins the closing handshake, and closes when the peer answers. Once that has taken all, it has
+  // 5 s, or stall_timeout if it goes on sending. Messages that come meanwhile may be dropped. It
+  // may be repeated. A code that may not be sent, or a reason of more than 123 bytes, throws
+  // std::invalid_argument. Cancellation: it is closed all the same.
   task<> close(int code = 1000, std::string_view reason = {}) const;
 
   // What the peer said, once it has closed.

@@ -170,6 +170,24 @@ class WebSocket(unittest.IsolatedAsyncioTestCase):
                     await peer.wait_closed()
                     self.assertEqual(peer.close_code, 1011)
 
+    async def test_the_proxy_delivers_the_last_messages_to_a_client_that_goes_on_sending(self):
+        async def tell_and_close(peer):
+            for i in range(1000):
+                await peer.send(str(i))
+            await peer.close(4002)
+
+        async with websockets.serve(tell_and_close, "127.0.0.1", 0, max_queue=None) as server:
+            behind = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            with listening(PROXY, "--to", behind) as (_, origin):
+                # With so short a queue it sees the close only near the end.
+                async with connect(origin, "/", max_queue=1) as peer:
+                    for i in range(1000):
+                        self.assertEqual(await peer.recv(), str(i))
+                        if i < 990:
+                            await peer.send("got it")
+                    await peer.wait_closed()
+                    self.assertEqual(peer.close_code, 4002)
+
     async def test_the_chat_keeps_rooms_apart_and_shares_what_curl_uploads(self):
         with listening(CHAT, *TLS) as (server, origin):
             async with connect(origin, "/rooms/a?name=x%0Ay") as one, \

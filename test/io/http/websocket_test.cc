@@ -301,6 +301,60 @@ TEST_CASE_FIXTURE(chat, "a slow client gets all that a handler sent before it re
   });
 }
 
+TEST_CASE_FIXTURE(chat, "a close waits longer for a peer that talks, but not for ever") {
+  options.stall_timeout = 30s;
+  std::error_code ended;
+  time_point ended_at;
+  handler = [&](websocket peer) -> task<> {
+    for (int i = 0; i < 20; ++i) co_await peer.send("x");
+    ended = (co_await attempt(peer.close())).error();
+    ended_at = now();
+  };
+  visit([&]() -> task<> {
+    const websocket slow = co_await connect();
+    int got = 0;
+    for (; co_await slow.receive(); ++got) {
+      co_await sleep(1s);
+      (void)co_await attempt(slow.ping());
+    }
+    co_await sleep(1s);
+    CHECK(got == 20);
+    CHECK_FALSE(ended);
+
+    wrapped deaf = co_await client(opening + "\r\n");
+    const time_point start = now();
+    for (int i = 0; i < 60 && co_await attempt(deaf.write_all(frame(0x89, ""))); ++i)
+      co_await sleep(1s);
+    CHECK(ended == std::errc::timed_out);
+    CHECK(ended_at - start < 31s);
+  });
+}
+
+TEST_CASE_FIXTURE(chat, "a server that does not wait for the answer to its close is not reported") {
+  routes.get("/curt", [](request& asked) {
+    const std::string proof(*websocket::accept(asked, echo).headers.get("Sec-WebSocket-Accept"));
+    response answer = http::upgrade(asked, "websocket", [](any_stream peer) -> task<> {
+      co_await peer.write_all("\x88\x02\x03\xe8"s);
+      co_await peer.close();
+    });
+    answer.headers.add("Sec-WebSocket-Accept", proof);
+    return answer;
+  });
+  play([&]() -> task<> {
+    sim::add_host("web", [&]() -> task<> {
+      auto on = tcp_listener::bind("[::]:80");
+      co_await http::serve(on, routes);
+    });
+    {
+      const websocket peer = co_await websocket::connect({}, "ws://web/curt");
+      co_await sleep(1min);
+      CHECK_FALSE(co_await peer.receive());
+    }
+    co_await sleep(1min);
+  });
+  CHECK(reports.empty());
+}
+
 TEST_CASE_FIXTURE(chat, "a client that vanishes is not reported, however many Gs were sending") {
   handler = [](websocket peer) -> task<> {
     const auto send = [&]() -> task<> {

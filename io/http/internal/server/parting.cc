@@ -1,7 +1,6 @@
 #include <weft/io/http/internal/server/parting.h>
 
 #include <algorithm>
-#include <atomic>
 #include <string>
 
 #include <weft/core/task/attempt.h>
@@ -19,18 +18,19 @@ task<> read_to_the_end(transport& client, duration at_most) {
     std::string ignored(16384, '\0');
     while (co_await client.read(ignored) != 0) heard_at = now();
   };
-  const auto wait_for_silence = [&]() -> task<> {
-    co_await client.wait_until_taken();
-    heard_at = now();
-    const time_point end = at_most.after(now());
-    for (time_point until; (until = std::min(end, heard_at.load() + lingering_time)) > now();)
-      co_await sleep(until);
-  };
   co_await client.shutdown();
-  co_await when_any(drop_input(), wait_for_silence());
+  co_await when_any(drop_input(), wait_for_silence(client, heard_at, {lingering_time, at_most}));
 }
 
 }  // namespace
+
+task<> wait_for_silence(transport& peer, std::atomic<time_point>& heard_at, patience limits) {
+  co_await peer.wait_until_taken();
+  heard_at = now();
+  const time_point end = limits.at_most.after(now());
+  for (time_point until; (until = std::min(end, limits.silence.after(heard_at))) > now();)
+    co_await sleep(until);
+}
 
 task<> part_from(transport& client, bool may_still_send, duration at_most) {
   if (may_still_send) {

@@ -1,5 +1,6 @@
 #include <weft/io/http/internal/websocket/connection.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <new>
@@ -15,14 +16,13 @@
 #include <weft/sched/executor/go.h>
 #include <weft/sched/executor/report.h>
 #include <weft/sched/executor/when_all.h>
-#include <weft/sched/time/sleep.h>
 
 namespace weft::http::detail {
 namespace {
 
 using weft::detail::outcome_of;
 
-// For a peer to answer a close that it has taken, and for a pong or a close to be written.
+// For a silent peer to answer a close that it has taken, and for a pong or a close to be written.
 constexpr std::chrono::seconds closing_time(5);
 constexpr const char* receiving_it = "receive from a WebSocket";
 constexpr const char* sending_it = "send to a WebSocket";
@@ -43,6 +43,11 @@ websocket_connection::websocket_connection(transport stream, input_buffer unread
       is_client_(chosen.is_client) {
   if (input_.unparsed().empty()) input_.release();
   if (!chosen.protocol.empty()) rare().protocol = std::move(chosen.protocol);
+}
+
+// A peer that has closed need not stay for the answer.
+websocket_connection::~websocket_connection() {
+  if (rare_ != nullptr && rare_->peers_close) stream_.abandon_output();
 }
 
 websocket_connection::rarities& websocket_connection::rare() {
@@ -113,6 +118,7 @@ failure websocket_connection::note_read(const result<std::size_t>& count) {
     note_failure(count
                      ? failure::system(errc::truncated, receiving_it)
                      : naming_timeout(count.failure(), "receive the rest of a WebSocket's frame"));
+  if (is_closing_.load(std::memory_order_relaxed)) heard_at_ = now();
   return {};
 }
 
@@ -303,8 +309,10 @@ task<> websocket_connection::shake_hands_to_close() {
       if (owes_frames_) co_await write_owed();
     }
     said.set();
-    co_await stream_.wait_until_taken();
-    co_await sleep(closing_time);
+    // What the peer's kernel has taken may be long unread, and a reset could cost it that.
+    const duration at_most =
+        std::max<std::chrono::nanoseconds>(stall_limit_.length(), closing_time);
+    co_await wait_for_silence(stream_, heard_at_, {closing_time, at_most});
     throw timed_out();
   };
   const auto listen = [&]() -> task<> {

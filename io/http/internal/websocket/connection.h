@@ -34,6 +34,7 @@ class websocket_connection final : public listed_connection,
   };
 
   websocket_connection(transport stream, input_buffer unread, settings chosen);
+  ~websocket_connection();
 
   websocket handle() { return websocket(shared_from_this()); }
   // A server's, from its start to its end.
@@ -99,6 +100,7 @@ class websocket_connection final : public listed_connection,
   mutex receiving_;
   mutex sending_;
   const duration stall_limit_;
+  std::atomic<time_point> heard_at_;  // only while it closes
   std::atomic<time_point> listened_at_;
   std::atomic<bool> has_received_ = false;  // since then
   const bool is_client_;
